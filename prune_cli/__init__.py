@@ -9,15 +9,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from prune_cli.api.checking import check
+    from prune_cli.api.check import check
     from prune_cli.api.documents import load, save
-    from prune_cli.api.importing import import_predictions
-    from prune_cli.api.informing import information
+    from prune_cli.api.evaluate import apply, compare, evaluate
+    from prune_cli.api.import_predictions import import_predictions
+    from prune_cli.api.information import information
     from prune_cli.api.models import extract, shrink
-    from prune_cli.api.pools import from_arrays, read_predictions
-    from prune_cli.api.reporting import report
-    from prune_cli.api.steps import group, measure_diversity, rank, select
-    from prune_cli.api.using import apply, compare, evaluate
+    from prune_cli.api.predictions import from_arrays, read_predictions
+    from prune_cli.api.report import report
+    from prune_cli.api.select import group, measure_diversity, rank, select
     from prune_cli.core.errors import PruneError
     from prune_cli.core.predictions import Predictions
     from prune_cli.core.selection import Selection
@@ -51,15 +51,15 @@ __all__ = [
 
 _HOMES = {
     "api.documents": ("load", "save"),
-    "api.checking": ("check",),
-    "api.importing": ("import_predictions",),
-    "api.informing": ("information",),
+    "api.check": ("check",),
+    "api.import_predictions": ("import_predictions",),
+    "api.information": ("information",),
     "api.models": ("extract", "shrink"),
     "estimators.boosted_svm": ("BoostedSVM",),
-    "api.pools": ("from_arrays", "read_predictions"),
-    "api.reporting": ("report",),
-    "api.steps": ("group", "measure_diversity", "rank", "select"),
-    "api.using": ("apply", "compare", "evaluate"),
+    "api.predictions": ("from_arrays", "read_predictions"),
+    "api.report": ("report",),
+    "api.select": ("group", "measure_diversity", "rank", "select"),
+    "api.evaluate": ("apply", "compare", "evaluate"),
     "core.errors": ("PruneError",),
     "core.predictions": ("Predictions",),
     "core.selection": ("Selection",),

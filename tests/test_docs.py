@@ -9,7 +9,7 @@ import prune_cli
 from prune_cli.cli.main import COMMANDS, cli
 from prune_cli.core.metrics import METRICS
 from prune_cli.diversity.pairwise import MEASURES
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 from tests.cli.shell import shell
 from tests.pools import ROOT, SAMPLES
 

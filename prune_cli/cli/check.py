@@ -6,7 +6,7 @@ import click
 
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered
-from prune_cli.evaluation.findings import check_pool
+from prune_cli.diagnostics.findings import check_pool
 
 FORMATS = Formats(rendered("checks.show_check"), {})
 

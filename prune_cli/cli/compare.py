@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from prune_cli.api.using import compare
+from prune_cli.api.evaluate import compare
 from prune_cli.cli import options
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered
-from prune_cli.evaluation.comparison import DEFAULT_METHODS
+from prune_cli.evaluation.compare import DEFAULT_METHODS
 from prune_cli.io import exports
 
 FORMATS = Formats(

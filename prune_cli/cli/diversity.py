@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.steps import measure_diversity
+from prune_cli.api.select import measure_diversity
 from prune_cli.cli import options
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered

@@ -8,7 +8,7 @@ import click
 from prune_cli.cli.inputs import input_options, opening
 from prune_cli.cli.outputs import Formats, notify, rendered
 from prune_cli.core.metrics import METRICS
-from prune_cli.evaluation.held_out import Gates, evaluate_selection
+from prune_cli.evaluation.evaluate import Gates, evaluate_selection
 from prune_cli.io import exports
 from prune_cli.io.files import Input
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.importing import import_predictions
+from prune_cli.api.import_predictions import import_predictions
 from prune_cli.cli.inputs import DEFAULT_FILE, parse_classes
 from prune_cli.cli.outputs import Formats, notify, refuse_binary_on_terminal, rendered
 from prune_cli.core.errors import OptionError

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.informing import information_of
+from prune_cli.api.information import information_of
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered
 from prune_cli.diversity.information.document import Information

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.steps import source_input
+from prune_cli.api.select import source_input
 from prune_cli.backends.threads import thread_runner
 from prune_cli.cli.options import bundle
 from prune_cli.cli.outputs import notify
@@ -127,7 +127,7 @@ def opening(flags: dict[str, Any], *, progress: bool = True) -> Iterator[Opener]
     """Workers and progress bars for the work in the block. Print results after it."""
     check_output(flags.get("output"), flags.get("costs"), flags["model_weights"])
     overrides = {
-        field.name: flags[field.name] for field in fields(ReadOptions) if flags[field.name]
+        field.name: flags[field.name] for field in fields(ReadOptions) if flags.get(field.name)
     }
     if path := flags["model_weights"]:
         overrides["model_weights"] = read_model_values(path, None, "a table of two columns")

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from prune_cli.core.combine import RULES
 from prune_cli.core.errors import OptionError
 from prune_cli.core.metrics import METRICS
+from prune_cli.core.predictors import RULES
 from prune_cli.core.settings import Settings
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.grouping.coloring import COLORERS

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.steps import rank
+from prune_cli.api.select import rank
 from prune_cli.cli import options
 from prune_cli.cli.inputs import input_options, opening, preds_option
 from prune_cli.cli.outputs import rendered

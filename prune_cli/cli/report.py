@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from prune_cli.api.reporting import describe, renderer
-from prune_cli.api.steps import select
+from prune_cli.api.report import describe, renderer
+from prune_cli.api.select import select
 from prune_cli.cli import options
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import notify
 from prune_cli.core.errors import OptionError
 from prune_cli.io.files import STDIN, Input
 from prune_cli.io.output import atomic
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 
 
 @click.command("report")

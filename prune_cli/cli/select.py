@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.steps import select
+from prune_cli.api.select import select
 from prune_cli.cli import options
 from prune_cli.cli.inputs import find_input, input_options, opening, preds_option
 from prune_cli.cli.outputs import Formats, rendered
@@ -13,7 +13,7 @@ from prune_cli.diversity.matrix import DiversityMatrix
 from prune_cli.grouping.groups import Groups
 from prune_cli.io import exports
 from prune_cli.io.documents import is_document
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 
 FORMATS = Formats(
     rendered("summaries.show_selection"),

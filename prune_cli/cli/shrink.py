@@ -8,12 +8,12 @@ from prune_cli.cli import model_options
 from prune_cli.cli.outputs import Formats, notify, rendered
 from prune_cli.core.errors import OptionError
 from prune_cli.core.selection import Selection
-from prune_cli.evaluation.shrinkage import Shrinkage
+from prune_cli.estimators.shrink_report import ShrinkReport
 from prune_cli.io.documents import read_document
 from prune_cli.io.files import Input
 from prune_cli.io.output import STDOUT, atomic, check_output
 
-FORMATS = Formats(rendered("shrinkage.show_shrinkage"), {})
+FORMATS = Formats(rendered("shrink_report.show_shrinkage"), {})
 
 
 @click.command("shrink")
@@ -63,7 +63,7 @@ def command(model: str, selection: str, output: str, verify: str | None, **flags
             verification = shrinking.verify(ensemble, small, chosen, features)
     with atomic(output) as file:
         file.write(written)
-    report = Shrinkage(
+    report = ShrinkReport(
         model=ensemble.title,
         output=output,
         combine=chosen.combine,

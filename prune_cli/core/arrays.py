@@ -59,7 +59,7 @@ def link(margins: Array) -> Array:
     return softmax(margins)
 
 
-def scramble(values: Array) -> Array:
+def splitmix64(values: Array) -> Array:
     """A 64-bit hash of each integer (the SplitMix64 finalizer)."""
     mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,14 +13,7 @@ from prune_cli.core.arrays import Array
 BATCH_BYTES = 12 * 2**20
 MAX_BATCH_SAMPLES = 16_384
 
-_SAMPLE_AXIS = {
-    "votes": 1,
-    "scores": 1,
-    "labels": 0,
-    "weights": 0,
-    "folds": 0,
-    "base_margin": 0,
-}
+_SAMPLE_AXIS = {"votes": 1, "scores": 1, "labels": 0, "weights": 0, "base_margin": 0}
 
 
 @dataclass(frozen=True)
@@ -40,22 +33,25 @@ class Batch:
 
     Attributes
     ----------
-    votes : (n_models, n_samples)
-        The position of each predicted class.
-    scores : (n_models, n_samples, n_classes) or None
-        Probabilities, or the margins of boosting rounds (one column for two classes).
-    labels, weights, folds : (n_samples,) or None
+    votes : (n_models, n_samples), or (n_models, n_samples, n_labels) for multilabel
+        Each model's own decision: the position of a class, a value, or 0 and 1.
+    scores : (n_models, n_samples, n_outputs) or None
+        Probabilities, values (one column), or the margins of boosting rounds (one column for
+        two classes).
+    labels : (n_samples,), (n_samples, n_labels) for multilabel, or None
+    weights : (n_samples,) or None
     base_margin : (n_samples, n_margins) or None
-    ids : the file's id column, untouched, if it was asked for
+    columns : the sample columns
+        ``id`` is the file's own column, if it was asked for. ``fold``, ``group``, ``time``,
+        ``cluster`` and ``slice:NAME`` hold codes from 0.
     """
 
     votes: Array
     scores: Array | None = None
     labels: Array | None = None
     weights: Array | None = None
-    folds: Array | None = None
     base_margin: Array | None = None
-    ids: Any = None
+    columns: Mapping[str, Any] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
 
     def __len__(self) -> int:
@@ -73,7 +69,7 @@ class Batch:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def hits(self) -> Array:
+    def correct(self) -> Array:
         """Whether each model names the true class, (n_models, n_samples)."""
         return np.asarray(self.votes == self.truth.astype(self.votes.dtype))
 
@@ -91,15 +87,20 @@ class Batch:
                 return array[:, index] if axis else array[index]
             return array.take(index, axis=axis)
 
-        return Batch(**{name: take(array, axis) for name, array, axis in self._arrays()})  # type: ignore[arg-type]
+        arrays: dict[str, Any] = {name: take(array, axis) for name, array, axis in self._arrays()}
+        columns = {name: take(codes, 0) for name, codes in self.columns.items() if name != "id"}
+        return Batch(**arrays, columns=columns)
+
+    def with_columns(self, columns: Mapping[str, Array]) -> Batch:
+        return replace(self, columns={**self.columns, **columns})
 
     def by_fold(self) -> Iterator[tuple[int, Array, Batch]]:
         """Each fold that is present, with its samples' positions and the samples."""
-        if self.folds is None:
+        if (folds := self.columns.get("fold")) is None:
             yield 0, np.arange(len(self)), self
             return
-        for fold in np.unique(self.folds):
-            index = np.flatnonzero(self.folds == fold)
+        for fold in np.unique(folds):
+            index = np.flatnonzero(folds == fold)
             yield int(fold), index, self.samples(index)
 
     def _arrays(self) -> Iterator[tuple[str, Array, int]]:
@@ -116,7 +117,11 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
         name: np.concatenate([getattr(batch, name) for batch in batches], axis=axis)
         for name, _, axis in batches[0]._arrays()
     }
-    return Batch(**joined)
+    columns = {
+        name: np.concatenate([batch.columns[name] for batch in batches])
+        for name in batches[0].columns.keys() - {"id"}
+    }
+    return Batch(**joined, columns=columns)
 
 
 def batch_length(bytes_per_sample: int) -> int:
@@ -137,7 +142,7 @@ class Part(Protocol):
 
     @property
     def class_counts(self) -> Array:
-        """How many of its samples carry each label."""
+        """How many of its samples are in each stratum: each class, or one stratum for all."""
 
     def batches(self, request: Request) -> Iterator[Batch]: ...
 
@@ -151,6 +156,8 @@ class MemoryPart:
 
     @property
     def class_counts(self) -> Array:
+        if not self.n_classes or self.batch.truth.ndim > 1:
+            return np.array([len(self.batch)])
         return np.bincount(self.batch.truth, minlength=self.n_classes)
 
     def batches(self, request: Request) -> Iterator[Batch]:

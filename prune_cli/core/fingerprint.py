@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, scramble
+from prune_cli.core.arrays import Array, splitmix64
 from prune_cli.core.batch import Batch
 from prune_cli.core.classes import class_key
 from prune_cli.core.predictions import Predictions
@@ -29,11 +29,11 @@ class Checksum:
 
     def __call__(self, batch: Batch) -> int:
         votes = np.einsum("m,mn->n", self.model_keys, batch.votes, dtype=np.uint32)
-        hashes = scramble(votes)
+        hashes = splitmix64(votes)
         if batch.labels is not None:
-            hashes = scramble(hashes + batch.labels.astype(np.uint64))
+            hashes = splitmix64(hashes + batch.labels.astype(np.uint64))
         if batch.weights is not None:
-            hashes = scramble(hashes + batch.weights.view(np.uint64))
+            hashes = splitmix64(hashes + batch.weights.view(np.uint64))
         return int(hashes.sum())
 
 
@@ -47,4 +47,4 @@ def describe_source(predictions: Predictions, checksum: int) -> Source:
 
 def _keys(names: Iterable[str]) -> Array:
     checks = np.array([zlib.crc32(name.encode()) for name in names])
-    return scramble(checks).astype(np.uint32) | np.uint32(1)
+    return splitmix64(checks).astype(np.uint32) | np.uint32(1)

@@ -14,8 +14,8 @@ from operator import attrgetter
 import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
-from prune_cli.core.combine import Combined
 from prune_cli.core.errors import InputError, OptionError, lookup
+from prune_cli.core.predictors import Combined
 
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import groupby
@@ -15,9 +15,11 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch, MemoryPart, Part, Request, join_batches
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError, OptionError
-from prune_cli.core.folds import FoldFilter, stratify
 from prune_cli.core.runner import Runner
+from prune_cli.core.sample_columns import SampleColumn, WeightSums, annotate
 from prune_cli.core.source import ReadOptions
+from prune_cli.core.splits import FoldFilter, stratify
+from prune_cli.core.task import CLASSIFICATION, Task
 
 T = TypeVar("T")
 
@@ -37,7 +39,13 @@ class Predictions:
     Attributes
     ----------
     models, classes : names, in the order of every array
-    kinds : for each model ``"classes"``, ``"probabilities"``, ``"logits"`` or ``"margins"``
+        For multilabel the classes are the labels' names, and for regression there are none.
+    kinds : for each model ``"classes"``, ``"probabilities"``, ``"logits"``, ``"values"`` or
+        ``"margins"``
+    link : for rounds of a regressor, ``"log"`` if the prediction is the exponential of their sum
+    columns : the group, time and slice columns, under their keys in a batch
+    id_hashes : (n_samples,) a 64-bit hash of each id, the same in every file
+    precise : whether scores are held as float64
     notices : what was assumed while reading
     origin : the input or table, so that it can be opened again with other models or classes
     """
@@ -49,6 +57,12 @@ class Predictions:
     n_samples: int
     labelled: bool
     parts: tuple[Part, ...] = field(repr=False)
+    task: Task = CLASSIFICATION
+    link: str | None = None
+    columns: Mapping[str, SampleColumn] = field(default_factory=dict, repr=False)
+    id_hashes: Array | None = field(default=None, repr=False)
+    weight_sums: WeightSums | None = field(default=None, repr=False)
+    precise: bool = field(default=False, repr=False)
     n_folds: int = 0
     model_weights: tuple[float, ...] | None = None
     declared_combine: str | None = None
@@ -95,6 +109,14 @@ class Predictions:
                 f"so {purpose} does not apply.\nUse `prune select --method greedy`."
             )
 
+    def described_by(
+        self, columns: Mapping[str, SampleColumn], sizes: Iterable[int]
+    ) -> Predictions:
+        """The pool whose batches carry these sample columns. ``sizes`` are those of its parts."""
+        importance = self.weight_sums if self.options.importance_weights else None
+        parts = annotate(self.parts, sizes, columns, importance)
+        return replace(self, parts=parts, columns=columns)
+
     def batches(self, *, scores: bool = True, ids: bool = False) -> Iterator[Batch]:
         """Every batch in order, read on this thread."""
         return (batch for _, batch in self._numbered_batches(Request(scores, ids)))
@@ -125,8 +147,8 @@ class Predictions:
         return _total(_total(result for _, result in part) for _, part in by_part)
 
     def size_in_memory(self, *, scores: bool) -> int:
-        width = 1 if self.are_rounds and self.n_classes == 2 else self.n_classes
-        cell = 2 + (4 * width if scores and self.has_scores else 0)
+        width = 1 if self.are_rounds and self.n_classes == 2 else max(1, self.n_classes)
+        cell = 2 + ((8 if self.precise else 4) * width if scores and self.has_scores else 0)
         return self.n_models * self.n_samples * cell
 
     def collect(

@@ -10,9 +10,9 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, weighted_products
 from prune_cli.core.batch import Batch
-from prune_cli.core.combine import Combined
 from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import Combined
 
 Z_95 = 1.959964
 _WORKING_CELLS = 2**21

@@ -11,11 +11,15 @@ from prune_cli.core.source import Source
 
 
 @dataclass(frozen=True)
-class Member:
+class WeightedModel:
+    """``score`` is the model's own, on the metric. ``kind`` says what its outputs are."""
+
     name: str
     weight: float
     accuracy: float | None = None
     cost: float | None = None
+    kind: str | None = None
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,10 @@ class Selection:
     kind: ClassVar[str] = "selection"
 
     method: str = ""
+    task: str = "classification"
     combine: str
-    models: tuple[Member, ...]
+    link: str | None = None
+    models: tuple[WeightedModel, ...]
     chosen_method: str | None = None
     estimate: Estimate | None = None
     baselines: tuple[Baseline, ...] = ()
@@ -106,7 +112,7 @@ class Selection:
     left_out: tuple[LeftOut, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = ()
     classes: tuple[Label, ...] = field(default=(), repr=False)
-    pool: tuple[Member, ...] = field(default=(), repr=False)
+    pool: tuple[WeightedModel, ...] = field(default=(), repr=False)
     entropy_weights: dict[str, float] = field(default_factory=dict, repr=False)
     graphs: tuple[Graph, ...] = field(default=(), repr=False)
     ranking: tuple[RankedGroup, ...] = field(default=(), repr=False)

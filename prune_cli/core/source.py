@@ -13,7 +13,8 @@ class ReadOptions:
 
     ``models`` and ``exclude`` hold globs. ``classes`` names the positions of score lists.
     ``scores`` is ``"probabilities"`` or ``"logits"``. ``model_weights`` maps each model to
-    its weight in the pool's vote.
+    its weight in the pool's vote. With ``importance_weights``, a sample weight says how much a
+    row matters, and not how often it was seen.
     """
 
     label_column: str | None = None
@@ -25,6 +26,11 @@ class ReadOptions:
     classes: tuple[Label, ...] | None = None
     scores: str | None = None
     model_weights: dict[str, float] | None = None
+    task: str | None = None
+    group_column: str | None = None
+    time_column: str | None = None
+    slice_columns: tuple[str, ...] = ()
+    importance_weights: bool = False
 
 
 @dataclass(frozen=True)

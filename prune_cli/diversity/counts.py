@@ -27,7 +27,7 @@ _LEAST_FOCUS = 0.02
 
 
 @dataclass(frozen=True)
-class Needs:
+class RequiredStatistics:
     """The optional sums to count. Right and wrong answers are counted whenever there are labels.
 
     With ``focus``, error products of probabilities favor the samples that the pool finds close.
@@ -40,8 +40,10 @@ class Needs:
     focus: bool = False
     log_loss: bool = False
 
-    def __or__(self, other: Needs) -> Needs:
-        return Needs(*(getattr(self, f.name) or getattr(other, f.name) for f in fields(self)))
+    def __or__(self, other: RequiredStatistics) -> RequiredStatistics:
+        return RequiredStatistics(
+            *(getattr(self, f.name) or getattr(other, f.name) for f in fields(self))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +119,7 @@ class _Sums:
 
 @dataclass(frozen=True)
 class _Counter:
-    needs: Needs
+    needs: RequiredStatistics
     n_classes: int
     average: bool
     precise: bool
@@ -129,7 +131,7 @@ class _Counter:
         sums["samples"] = int(np.count_nonzero(batch.frequencies))
         sums["class_totals"] = np.zeros(self.n_classes)
         if batch.labels is not None:
-            sums["both_right"] = weighted_products(batch.hits, weights)
+            sums["both_right"] = weighted_products(batch.correct, weights)
             sums["class_totals"] = np.bincount(batch.labels, weights, self.n_classes)
         if needs.agreement or (needs.brier and not self.average):
             same_class = count_agreement(batch.votes, weights)
@@ -177,7 +179,11 @@ def _count_batch(counter: _Counter, checksum: Checksum, by_fold: bool, batch: Ba
 
 
 def count_pairs(
-    predictions: Predictions, needs: Needs, *, rule: str = "vote", by_fold: bool = False
+    predictions: Predictions,
+    needs: RequiredStatistics,
+    *,
+    rule: str = "vote",
+    by_fold: bool = False,
 ) -> tuple[dict[int, PairCounts], Source]:
     """One pass over the data: the counts of each fold that has weight, and the fingerprint.
 

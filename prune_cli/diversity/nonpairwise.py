@@ -29,7 +29,7 @@ def tally_groups(groups: Array, batch: Batch) -> Array:
     step = max(1, _WORKING_CELLS // max(groups.shape))
     for start in range(0, len(batch), step):
         piece = batch.samples(slice(start, start + step))
-        right = members @ piece.hits.astype(np.float32)
+        right = members @ piece.correct.astype(np.float32)
         for row, values in enumerate((np.minimum(right, sizes - right), right == sizes)):
             unweighted = piece.weights is None
             sums[row] += values.sum(1, dtype=np.float64) if unweighted else values @ piece.weights

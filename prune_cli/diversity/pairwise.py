@@ -15,7 +15,7 @@ from prune_cli.core.arrays import TIE, Array, ratio
 from prune_cli.core.errors import OptionError, lookup
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.settings import Settings
-from prune_cli.diversity.counts import Needs, PairCounts
+from prune_cli.diversity.counts import PairCounts, RequiredStatistics
 
 
 def _cells(counts: PairCounts) -> tuple[Array, Array, Array, Array]:
@@ -94,7 +94,7 @@ def get_measure(name: str) -> Measure:
     return lookup(MEASURES, name, "measure")
 
 
-def measure_needs(predictions: Predictions, settings: Settings) -> Needs:
+def measure_needs(predictions: Predictions, settings: Settings) -> RequiredStatistics:
     """What to count for the chosen measure, after checking that the pool can supply it."""
     reads = get_measure(settings.measure).reads
     predictions.require_voters("a diversity measure")
@@ -105,7 +105,7 @@ def measure_needs(predictions: Predictions, settings: Settings) -> Needs:
             f"{predictions.name} holds predicted classes, and pv compares probabilities.\n"
             "Use --measure label-kappa."
         )
-    return Needs(
+    return RequiredStatistics(
         agreement=reads == "classes",
         pv_weights=settings.pv_weights if reads == "probabilities" else (),
     )

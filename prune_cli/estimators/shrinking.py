@@ -8,14 +8,14 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.classes import class_key
-from prune_cli.core.combine import top_class
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.selection import Selection
+from prune_cli.core.task import top_class
 from prune_cli.estimators.ensemble import Ensemble, about
 from prune_cli.estimators.extracting import ROUNDING, member_outputs
 from prune_cli.estimators.family import Weights
 from prune_cli.estimators.features import Features
-from prune_cli.evaluation.shrinkage import Latency, Verification
+from prune_cli.estimators.shrink_report import Latency, Verification
 
 TIMED_SAMPLES = 10_000
 TIMED_RUNS = 5

@@ -11,8 +11,8 @@ import numpy as np
 
 from prune_cli.core.arrays import TIE, Array, first_best
 from prune_cli.evaluation.workbench import Folds, Workbench
-from prune_cli.selectors.table import get_method
-from prune_cli.selectors.training import Choice
+from prune_cli.selectors.base import Choice
+from prune_cli.selectors.registry import get_method
 
 # Standard errors by which a contender must beat the favorite: 2.5% one-sided, over four of them.
 CLEAR_WIN = 2.5

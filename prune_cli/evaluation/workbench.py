@@ -12,15 +12,15 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
-from prune_cli.core.combine import choose_rule
 from prune_cli.core.metrics import Metric, get_metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import choose_rule
 from prune_cli.core.scoring import Tally, score_candidates
 from prune_cli.core.settings import DEFAULT_FOLDS, Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.counts import PairCounts, count_pairs
-from prune_cli.selectors.table import Search, get_method, method_name, method_needs
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.registry import Search, get_method, method_name, method_needs
 
 # A pool up to this size is kept in memory when the work takes many passes.
 CACHE_BYTES = 256 * 2**20

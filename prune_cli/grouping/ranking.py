@@ -10,10 +10,10 @@ import numpy as np
 
 from prune_cli.core.arrays import TIE, Array, best_first, first_best
 from prune_cli.core.batch import Batch
-from prune_cli.core.combine import Combined
 from prune_cli.core.errors import lookup
 from prune_cli.core.metrics import get_metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import Combined
 from prune_cli.core.scoring import Tally, pieces, score_candidates
 from prune_cli.core.selection import RankedGroup
 from prune_cli.core.settings import Settings
@@ -63,14 +63,19 @@ class _Sums:
 
 
 def _measure(
-    groups: Array, sets: Sequence[Array], says: Array, rule: str, paired: bool, batch: Batch
+    groups: Array,
+    sets: Sequence[Array],
+    model_weights: Array,
+    rule: str,
+    paired: bool,
+    batch: Batch,
 ) -> Array:
     """The `_Sums` of each set of rows of ``groups``, in an array so that they add one by one.
 
     Doubt is the squared weight that misses the true class. Unlike accuracy, it tells a sound
     group from one good model and two that cancel out.
     """
-    weights, observed = groups * says, []
+    weights, observed = groups * model_weights, []
     for piece in pieces(batch, len(groups)):
         combined = Combined(piece, weights, rule)
         observed.append((combined.right, 1 - combined.true_class_probability))
@@ -96,12 +101,14 @@ def rank_groups(
 ) -> list[Ranking]:
     """Rank each set of groups. One pass over the data serves all the sets."""
     sign = lookup(RANKINGS, settings.rank_by, "--rank-by")
-    metric, says = get_metric(settings.metric), predictions.pool_weights
+    metric, model_weights = get_metric(settings.metric), predictions.pool_weights
     guarded = settings.guard and not settings.published
     distinct = {group.tobytes(): group for groups in sets for group in groups}
     places = {key: place for place, key in enumerate(distinct)}
     rows = [np.array([places[group.tobytes()] for group in groups]) for groups in sets]
-    measure = partial(_measure, np.array(list(distinct.values())), rows, says, rule, guarded)
+    measure = partial(
+        _measure, np.array(list(distinct.values())), rows, model_weights, rule, guarded
+    )
     sums = predictions.scan(measure, scores=rule != "vote")
     rankings = []
     for groups, found in zip(sets, sums, strict=True):
@@ -111,7 +118,7 @@ def rank_groups(
         if guarded:
             tally = found.right
             if metric.name != "accuracy":
-                tally = score_candidates(predictions, groups * says, rule, metric)
+                tally = score_candidates(predictions, groups * model_weights, rule, metric)
             passed = within_one_error(tally, metric.sign, passed)
             if not metric.needs_probabilities and settings.rank_by != "accuracy":
                 passed = within_one_error(found.doubt, -1, passed)

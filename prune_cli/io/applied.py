@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from prune_cli.core.classes import Label
-from prune_cli.core.combine import Combined
 from prune_cli.core.errors import InputError
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import Combined
 from prune_cli.core.selection import Selection
-from prune_cli.evaluation.held_out import selection_rule, selection_weights
+from prune_cli.evaluation.evaluate import selection_rule, selection_weights
 from prune_cli.io import cells
 from prune_cli.io.csv_output import csv_text
 from prune_cli.io.metadata import Metadata
@@ -32,7 +32,7 @@ def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[A
     start, id_type = 0, None
     for batch in predictions.batches(scores=rule != "vote", ids=True):
         combined = Combined(batch, weights[:1], rule)
-        ids = pa.array(np.arange(start, start + len(batch))) if batch.ids is None else batch.ids
+        ids = batch.columns.get("id", pa.array(np.arange(start, start + len(batch))))
         ids = ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids
         id_type = id_type or ids.type
         columns = {"id": ids.cast(id_type), "prediction": names.take(combined.classes[0])}

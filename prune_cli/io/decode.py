@@ -125,14 +125,16 @@ class _Decoder:
         else:
             for model, column in enumerate(plan.kinds):
                 votes[model] = self.classes(column)
+        columns = {"fold": self.coded(roles.fold, plan.fold_codes)} if roles.fold else {}
+        if request.ids and roles.id:
+            columns["id"] = self.arrays[roles.id]
         return Batch(
             votes,
             scores if request.scores else None,
             labels=self.classes(roles.label).astype(np.intp) if roles.label else None,
             weights=self.weights(roles.weight) if roles.weight else None,
-            folds=self.coded(roles.fold, plan.fold_codes) if roles.fold else None,
             base_margin=base_margin,
-            ids=self.arrays.get(roles.id or "") if request.ids else None,
+            columns=columns,
             faults=tuple(self.faults),
         )
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from prune_cli.core.classes import class_codes
-from prune_cli.core.combine import RULES
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.predictors import RULES
 from prune_cli.core.selection import Selection
 from prune_cli.diversity.matrix import DiversityMatrix
 from prune_cli.diversity.pairwise import MEASURES

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from prune_cli.core.errors import OptionError, printable
 from prune_cli.core.selection import Selection
 from prune_cli.diversity.matrix import DiversityMatrix
-from prune_cli.evaluation.comparison import Comparison
-from prune_cli.evaluation.held_out import Evaluation
+from prune_cli.evaluation.compare import Comparison
+from prune_cli.evaluation.evaluate import Evaluation
 from prune_cli.grouping.graph import to_networkx
 from prune_cli.grouping.groups import Groups, first_coloring
 from prune_cli.io.csv_output import csv_text

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from prune_cli.core.classes import Label
-from prune_cli.core.combine import RULES
 from prune_cli.core.errors import InputError
+from prune_cli.core.predictors import RULES
 from prune_cli.io.records import VERSION, build, parse_json, require_version
 
 KEY = b"prune"

@@ -97,6 +97,7 @@ class Reader:
             n_samples=table.n_rows,
             labelled=bool(labels),
             parts=parts,
+            precise=plan.precise,
             n_folds=len(folds),
             model_weights=self._model_weights(table, models),
             declared_combine=table.metadata.combine if table.metadata.combine != "sum" else None,

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from prune_cli.evaluation.findings import Check
+from prune_cli.diagnostics.findings import Check
 from prune_cli.render import text
 
 _MOST_CLASSES = 12

@@ -9,8 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from prune_cli.core.errors import printable
-from prune_cli.evaluation.comparison import Comparison
-from prune_cli.evaluation.held_out import Evaluation, Gates
+from prune_cli.evaluation.compare import Comparison
+from prune_cli.evaluation.evaluate import Evaluation, Gates
 from prune_cli.render import text
 
 Rows = list[list[str]]

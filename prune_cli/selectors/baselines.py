@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from prune_cli.core.budget import Budget
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
 
 
 def top(training: Training, budgets: Sequence[Budget]) -> list[Choice]:

@@ -10,8 +10,8 @@ import numpy as np
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.budget import Budget
 from prune_cli.diversity.counts import PairCounts
-from prune_cli.selectors.quadratic import TIE, Quadratic
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.search.quadratic import TIE, Quadratic
 
 RIDGE_SAMPLES = 100
 IMITATION = (0.1, 0.5)
@@ -30,7 +30,7 @@ def blend(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
         if budget.exact and (budget.size > len(pool) or not narrowed.is_feasible):
             pool, narrowed = np.arange(len(matrix)), budget
         picks = np.zeros(len(matrix))
-        loss = Quadratic(matrix[np.ix_(pool, pool)], training.says[pool])
+        loss = Quadratic(matrix[np.ix_(pool, pool)], training.model_weights[pool])
         picks[pool] = loss.minimize(narrowed, repeats=repeats)
         choices.append(training.choice(picks))
     return choices
@@ -41,7 +41,7 @@ def regularized(training: Training) -> Array:
 
     The less the samples can tell the models apart, the more the search imitates the pool.
     """
-    counts, shares = training.counts, training.says / training.says.sum()
+    counts, shares = training.counts, training.model_weights / training.model_weights.sum()
     errors = counts.brier
     trust = np.interp(np.sqrt(_noise_share(counts)), (0, 1), IMITATION)
     ridge = np.diag(np.diag(errors)) * RIDGE_SAMPLES / counts.size

@@ -9,10 +9,10 @@ from prune_cli.core.arrays import best_first
 from prune_cli.core.budget import Budget
 from prune_cli.core.source import Source
 from prune_cli.diversity.matrix import matrix_from_counts
-from prune_cli.grouping.fitting import fit_groups, group_masks
 from prune_cli.grouping.groups import Groups, build_groups
 from prune_cli.grouping.ranking import rank_groups
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.grouping.trimming import fit_groups, group_masks
+from prune_cli.selectors.base import Choice, Training
 
 
 def find_groups(training: Training) -> Groups:

@@ -9,10 +9,10 @@ import numpy as np
 from prune_cli.core.arrays import Array, best_first, first_best
 from prune_cli.core.budget import Budget
 from prune_cli.diversity.pairwise import MEASURES
-from prune_cli.grouping.fitting import fit_groups
 from prune_cli.grouping.graph import conflict_graph
 from prune_cli.grouping.operators import first_fit
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.grouping.trimming import fit_groups
+from prune_cli.selectors.base import Choice, Training
 
 MIXED = ("q", "correlation", "kappa", "double-fault", "disagreement")
 POPULATION = 12

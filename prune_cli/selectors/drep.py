@@ -10,9 +10,9 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, best_first, first_best
 from prune_cli.core.budget import Budget
-from prune_cli.selectors.criteria import metric_criterion
-from prune_cli.selectors.growth import Criterion, grow
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.search.criteria import metric_criterion
+from prune_cli.selectors.search.forward_selection import Criterion, grow
 
 RHOS = (0.2, 0.35, 0.5)
 STEPS = 100
@@ -33,7 +33,7 @@ def _shortlisted(
 
 def drep(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
     settings, criterion = training.settings, metric_criterion(training)
-    agreement = training.counts.same_class * training.says[:, None]
+    agreement = training.counts.same_class * training.model_weights[:, None]
     criteria = [
         partial(_shortlisted, criterion, agreement, rho)
         for rho in (RHOS if settings.rho is None else [settings.rho])

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from prune_cli.core.budget import Budget
-from prune_cli.selectors.criteria import metric_criterion
-from prune_cli.selectors.growth import grow
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.search.criteria import metric_criterion
+from prune_cli.selectors.search.forward_selection import grow
 
 STEPS = 25
 

@@ -21,7 +21,7 @@ from prune_cli.core.scoring import Z_95, score_candidates
 from prune_cli.diversity.information.dissent import Dissent
 from prune_cli.diversity.information.outcomes import Outcomes
 from prune_cli.grouping.groups import screen_sizes
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
 
 
 def information(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
@@ -71,7 +71,9 @@ def _longest_sound(paths: list[list[Array]], training: Training) -> list[Array]:
     steps: Array = np.concatenate(paths)
     masks, rows = np.unique(steps, axis=0, return_inverse=True)
     metric = training.metric
-    tally = score_candidates(training.predictions, masks * training.says, training.rule, metric)
+    tally = score_candidates(
+        training.predictions, masks * training.model_weights, training.rule, metric
+    )
     chosen = []
     for own in np.split(rows.ravel(), np.cumsum([len(path) for path in paths])[:-1]):
         merit = metric.sign * tally.scores[own]

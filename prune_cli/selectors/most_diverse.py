@@ -13,8 +13,8 @@ from prune_cli.core.arrays import Array, first_best
 from prune_cli.core.budget import Budget, usual_size
 from prune_cli.diversity.pairwise import get_measure
 from prune_cli.grouping.groups import screen_sizes
-from prune_cli.selectors.quadratic import Quadratic
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.search.quadratic import Quadratic
 
 # Every subset is tried while subsets times pairs in each stays below this.
 EXACT_WORK = 4_000_000

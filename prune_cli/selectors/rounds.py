@@ -15,8 +15,8 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, first_best
 from prune_cli.core.budget import Budget
-from prune_cli.selectors.margin_loss import MarginLoss, Point
-from prune_cli.selectors.training import Choice, Training
+from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
 
 # The model's own output counts as much as the labels when there are this many samples for each
 # round. The more rounds there are to choose from, the more easily they fit noise in the labels.
@@ -85,7 +85,7 @@ class _Search:
     fits: dict[Picks, tuple[Array, float]] = field(default_factory=dict)
     gains: dict[Picks, Array] = field(default_factory=dict)
     remainders: dict[Picks, _Remainder] = field(default_factory=dict)
-    latest: tuple[Picks, Point] | None = None
+    latest: tuple[Picks, LossAtWeights] | None = None
 
     def best(self, budget: Budget) -> Array:
         """The weights of the best path. A cost limit also gets paths that favor cheap rounds."""
@@ -127,11 +127,11 @@ class _Search:
             self.fits[picks] = weights, point.value
         return self.fits[picks]
 
-    def _point(self, picks: Picks) -> Point:
+    def _point(self, picks: Picks) -> LossAtWeights:
         """The center of the quadratic model that these picks use."""
         anchor = picks[: _last_renewal(len(picks))]
         if self.latest is None or self.latest[0] != anchor:
-            self.latest = anchor, Point(self.loss, self._fit(anchor)[0])
+            self.latest = anchor, LossAtWeights(self.loss, self._fit(anchor)[0])
         return self.latest[1]
 
     def _free(self, picks: Picks) -> Array:

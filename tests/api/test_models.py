@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from prune_cli import PruneError, apply, extract, select, shrink
-from prune_cli.core.selection import Member
+from prune_cli.core.selection import WeightedModel
 from prune_cli.estimators import extracting
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 from tests.fitted import BOOSTERS, NAMES, TRAIN, VOTERS, codes, data, fitted, held_out
 
 QUICK = {"folds": 0, "generations": 3, "population": 6}
@@ -37,7 +37,7 @@ def assert_predicts_as_applied(small, selection, pool, X):
 
 
 def by_hand(pool, weights, **changes):
-    members = tuple(Member(pool.models[place], weight) for place, weight in weights.items())
+    members = tuple(WeightedModel(pool.models[place], weight) for place, weight in weights.items())
     return replace(select(pool, size=1, **QUICK), models=members, **changes)
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from prune_cli import evaluate, from_arrays, read_predictions, select
 from prune_cli.core.budget import usual_size
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 from tests.benchmarks import keel
 from tests.benchmarks.markdown import markdown
 from tests.pools import SAMPLES

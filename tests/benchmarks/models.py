@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 from prune_cli import BoostedSVM, extract, select, shrink
-from prune_cli.core.selection import Member
+from prune_cli.core.selection import WeightedModel
 from prune_cli.estimators.training import split
 from tests.benchmarks import keel
 from tests.benchmarks.markdown import markdown
@@ -56,7 +56,7 @@ def round_losses(model, name, seed):
     model = clone(model).fit(*train)
     chosen = select(extract(model, *validation), folds=0)
     fifth = chosen.pool[: len(chosen.pool) // 5]
-    first = replace(chosen, models=tuple(Member(member.name, 1) for member in fifth))
+    first = replace(chosen, models=tuple(WeightedModel(member.name, 1) for member in fifth))
     assert len(chosen.models) <= len(fifth)
     models = model, shrink(model, first), shrink(model, chosen)
     return [log_loss(y, each.predict_proba(X)) for each in models]

@@ -11,7 +11,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from prune_cli.estimators.forest import Forest
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 from tests.fitted import NAMES, VOTERS, data, fitted, held_out, save_pickle, save_table
 
 PICKLED = [

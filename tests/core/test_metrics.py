@@ -10,8 +10,8 @@ from sklearn import metrics as sk
 
 from prune_cli import from_arrays
 from prune_cli.core.arrays import weighted_products
-from prune_cli.core.combine import Combined, plurality, top_class
 from prune_cli.core.metrics import METRICS
+from prune_cli.core.predictors import Combined, plurality, top_class
 from prune_cli.core.scoring import score_candidates
 from tests.pools import hard_pool, soft_pool
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prune_cli import from_arrays
-from prune_cli.diversity.counts import Needs, count_pairs
+from prune_cli.diversity.counts import RequiredStatistics, count_pairs
 from prune_cli.diversity.nonpairwise import group_measures, tally_groups
 from tests.pools import hard_pool
 from tests.reference import REFERENCE, SIX
@@ -14,7 +14,7 @@ def measures(votes, labels, members=None, **options):
     pool = from_arrays(votes, labels, **options)
     group = np.ones((1, len(votes)), bool) if members is None else members[None]
     tallies = tally_groups(group, pool.load(scores=False))
-    found = group_measures(group, count_pairs(pool, Needs())[0][0], tallies)
+    found = group_measures(group, count_pairs(pool, RequiredStatistics())[0][0], tallies)
     return {name: values[0] for name, values in found.items()}
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from prune_cli import from_arrays, measure_diversity
 from prune_cli.diversity.agreement import count_agreement, leading_classes, pv_sums
-from prune_cli.diversity.counts import Needs, count_pairs
+from prune_cli.diversity.counts import RequiredStatistics, count_pairs
 from prune_cli.diversity.pairwise import MEASURES
 from tests.pools import hard_pool, soft_pool
 from tests.reference import REFERENCE, SIX
@@ -90,7 +90,9 @@ def test_measures_are_symmetric_and_take_weights_as_repeats(measure, seed):
 @given(seed=seeds)
 def test_error_products_give_the_brier_score_of_any_weights(rule, seed):
     scores, labels = soft_pool(5, 40, 4, seed)
-    counts = count_pairs(from_arrays(scores, labels), Needs(brier=True), rule=rule)[0][0]
+    counts = count_pairs(from_arrays(scores, labels), RequiredStatistics(brier=True), rule=rule)[0][
+        0
+    ]
     weights = np.random.default_rng(seed).dirichlet(np.ones(5))
     outputs = scores if rule == "mean" else np.eye(4)[scores.argmax(axis=2)]
     errors = np.tensordot(weights, outputs, 1) - np.eye(4)[labels]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prune_cli import apply, compare, evaluate, from_arrays, select
-from prune_cli.evaluation.comparison import friedman, wilcoxon
+from prune_cli.evaluation.compare import friedman, wilcoxon
 from tests.pools import SAMPLES, hard_pool, soft_pool
 
 

@@ -12,7 +12,7 @@ from prune_cli.core import batch
 from prune_cli.core.metrics import METRICS
 from prune_cli.io import chunks
 from prune_cli.io.documents import to_json
-from prune_cli.selectors.table import METHODS
+from prune_cli.selectors.registry import METHODS
 from tests.pools import hard_pool, named, soft_pool, write
 
 pytestmark = pytest.mark.parametrize("method", METHODS)

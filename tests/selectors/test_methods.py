@@ -12,8 +12,8 @@ from prune_cli import Settings, from_arrays, measure_diversity, select
 from prune_cli.core.budget import Budget
 from prune_cli.evaluation.workbench import Workbench
 from prune_cli.selectors import most_diverse
-from prune_cli.selectors.criteria import metric_criterion, plain_criterion
-from prune_cli.selectors.quadratic import Quadratic
+from prune_cli.selectors.search.criteria import metric_criterion, plain_criterion
+from prune_cli.selectors.search.quadratic import Quadratic
 from tests.pools import hard_pool, soft_pool
 
 

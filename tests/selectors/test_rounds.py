@@ -10,12 +10,12 @@ from sklearn.metrics import log_loss
 
 from prune_cli import Settings, evaluate, extract, select
 from prune_cli.core.batch import Batch
-from prune_cli.core.selection import Member
+from prune_cli.core.selection import WeightedModel
 from prune_cli.evaluation.workbench import Workbench
 from prune_cli.io.reader import Reader
 from prune_cli.io.wide import wide_table
-from prune_cli.selectors.margin_loss import MarginLoss, Point
 from prune_cli.selectors.rounds import _Search, choose_rounds
+from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
 
 
 @cache
@@ -49,20 +49,20 @@ def test_the_loss_is_scikit_learns(width):
     raw = batch.base_margin + sum(w * m for w, m in zip(weights, batch.scores, strict=True))
     fitted = special.expit(raw) if width == 1 else special.softmax(raw, axis=1)
     expected = log_loss(batch.labels, fitted, sample_weight=batch.weights)
-    assert Point(loss, weights).value == pytest.approx(expected)
+    assert LossAtWeights(loss, weights).value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("width", [1, 3])
 def test_derivatives_and_minimum_against_scipy(width):
     loss, weights = random_loss(width)[1], np.linspace(-1, 1, 9)
-    point = Point(loss, weights)
-    gradient = optimize.approx_fprime(weights, lambda w: Point(loss, w).value)
-    hessian = optimize.approx_fprime(weights, lambda w: Point(loss, w).gradient)
+    point = LossAtWeights(loss, weights)
+    gradient = optimize.approx_fprime(weights, lambda w: LossAtWeights(loss, w).value)
+    hessian = optimize.approx_fprime(weights, lambda w: LossAtWeights(loss, w).gradient)
     np.testing.assert_allclose(point.gradient, gradient, atol=1e-6)
     np.testing.assert_allclose(point.hessian_rows(np.array([4, 1])), hessian[[4, 1]], atol=1e-6)
     np.testing.assert_allclose(point.hessian_diagonal, np.diag(hessian), atol=1e-6)
     np.testing.assert_allclose(point.hessian_times(weights), hessian @ weights, atol=1e-6)
-    best = optimize.minimize(lambda w: Point(loss, w).value, weights).x
+    best = optimize.minimize(lambda w: LossAtWeights(loss, w).value, weights).x
     np.testing.assert_allclose(loss.minimize(20 * weights).weights, best, atol=1e-4)
 
 
@@ -93,7 +93,7 @@ def test_gains_are_those_of_solving_each_enlarged_system():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_fifth_of_the_rounds_beats_truncation_on_new_samples(n_classes, equal):
     selection = select(pool(n_classes), folds=0, equal_weights=equal)
-    first = replace(selection, models=tuple(Member(m.name, 1) for m in selection.pool[:10]))
+    first = replace(selection, models=tuple(WeightedModel(m.name, 1) for m in selection.pool[:10]))
     test = pool(n_classes, slice(600, None))
     chosen, truncated = (evaluate(s, test, metric="log-loss") for s in (selection, first))
     assert len(selection.models) == 10

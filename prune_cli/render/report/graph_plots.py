@@ -15,9 +15,9 @@ from rich.cells import cell_len
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.selection import Graph
-from prune_cli.evaluation.portrait import ColoredGraph
 from prune_cli.render.report import canvas
 from prune_cli.render.report.canvas import BLUE, GRAY, GREEN, INK, KEPT, ORANGE, PURPLE, SKY
+from prune_cli.render.report.diversity_data import ColoredGraph
 
 MOST_EDGES = 900
 _GROUP_COLORS = (BLUE, ORANGE, GREEN, PURPLE, SKY, INK)

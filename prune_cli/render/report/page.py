@@ -8,14 +8,14 @@ from pathlib import PurePath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from prune_cli.core.combine import RULES
 from prune_cli.core.errors import printable
-from prune_cli.evaluation.dossier import CURVE_ESTIMATOR, Dossier
+from prune_cli.core.predictors import RULES
 from prune_cli.render import text
 from prune_cli.render.report import canvas, graph_plots, pool_plots, score_plots
+from prune_cli.render.report.report_data import CURVE_ESTIMATOR, ReportData
 
 
-def render_page(dossier: Dossier) -> str:
+def render_page(data: ReportData) -> str:
     environment = Environment(
         loader=PackageLoader("prune_cli.render.report"),
         autoescape=True,
@@ -41,8 +41,8 @@ def render_page(dossier: Dossier) -> str:
         estimator=CURVE_ESTIMATOR,
         version=version("ensemble-prune"),
     )
-    noun = "round" if dossier.predictions.are_rounds else "model"
-    return environment.get_template("page.html").render(vars(dossier), noun=noun)
+    noun = "round" if data.predictions.are_rounds else "model"
+    return environment.get_template("page.html").render(vars(data), noun=noun)
 
 
 def _literal(value: object) -> object:

@@ -12,18 +12,18 @@ from matplotlib.ticker import MaxNLocator
 
 from prune_cli.diversity.information.document import Point
 from prune_cli.diversity.pairwise import get_measure, pair_values
-from prune_cli.evaluation.portrait import KappaError, Portrait
 from prune_cli.render.report import canvas
 from prune_cli.render.report.canvas import BLUE, GREEN, INK, KEPT, PALE
+from prune_cli.render.report.diversity_data import DiversityPlotData, KappaError
 
 # Beyond these, the heat map is smoothed to the page and the pairs are binned.
 _MOST_PIXELS = 600
 MOST_POINTS = 800
 
 
-def heat_map(figure: Figure, portrait: Portrait) -> None:
-    matrix, order = portrait.matrix, portrait.matrix.clustered_order()
-    size, kept = len(order), np.flatnonzero(portrait.kept[order])
+def heat_map(figure: Figure, diversity: DiversityPlotData) -> None:
+    matrix, order = diversity.matrix, diversity.matrix.clustered_order()
+    size, kept = len(order), np.flatnonzero(diversity.kept[order])
     figure.set_size_inches(5.6, 5.0)
     axes, rising = figure.subplots(), get_measure(matrix.measure).sign > 0
     # The ends are cut off so that one odd model cannot flatten the map.

@@ -8,11 +8,11 @@ from itertools import cycle
 from matplotlib.figure import Figure
 
 from prune_cli.core.selection import Selection
-from prune_cli.evaluation.class_changes import ClassChange
-from prune_cli.evaluation.verdict import Saving
 from prune_cli.render import text
 from prune_cli.render.report import canvas
 from prune_cli.render.report.canvas import BLUE, GRAY, GREEN, INK, KEPT, ORANGE, SKY
+from prune_cli.render.report.class_changes import ClassChange
+from prune_cli.render.report.headline import Saving
 
 _BASELINE_STYLES = ((BLUE, "s--"), (GREEN, "^:"))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import prune_cli
-from prune_cli.api.importing import import_predictions
+from prune_cli.api.import_predictions import import_predictions
 from tests.pools import soft_pool
 
 N = 60

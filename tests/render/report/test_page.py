@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from prune_cli import evaluate, from_arrays, group, select
-from prune_cli.api.reporting import report
-from prune_cli.core.selection import Estimate, Graph, Member, RankedGroup, Selection
+from prune_cli.api.report import report
+from prune_cli.core.selection import Estimate, Graph, RankedGroup, Selection, WeightedModel
 from tests.pools import hard_pool, named, soft_pool, write
 from tests.render.report.pages import Page
 
@@ -123,7 +123,7 @@ def test_two_copies_of_a_model():
 def test_a_document_with_only_its_required_fields():
     bare = Selection(
         combine="vote",
-        models=(Member("m0", 1.0),),
+        models=(WeightedModel("m0", 1.0),),
         estimate=Estimate("accuracy", 0.921, 0.925),
         graphs=(Graph(0.4, 7),),
         ranking=(RankedGroup(("m0",), 0.31, 0.93, {"kw": 0.1}), RankedGroup(("m1",), 0, 0, {})),
@@ -136,6 +136,6 @@ def test_a_document_with_only_its_required_fields():
 def test_the_kept_group_is_shown_in_its_own_graph():
     pool, options = pool_of(*hard_pool(20)), {"screen": "20,14", "threshold": "mean"}
     later = next(found for found in group(pool, **options).groups if found.graph == 1)
-    members = tuple(Member(name, 1.0) for name in later.models)
+    members = tuple(WeightedModel(name, 1.0) for name in later.models)
     chosen = replace(select(pool, folds=0, **options), models=members)
     assert "14 models" in Page(report(pool, selection=chosen).html)["origin-graph"]

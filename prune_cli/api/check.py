@@ -1,0 +1,31 @@
+"""Look a pool over before selecting from it."""
+
+from __future__ import annotations
+
+from prune_cli.api.predictions import Pool
+from prune_cli.core.predictions import Predictions
+from prune_cli.diagnostics.findings import Check, check_pool
+from prune_cli.io.files import Input
+from prune_cli.io.reader import Reader
+
+
+def check(predictions: Pool) -> Check:
+    """What is in a pool, and everything that looks wrong with it.
+
+    Bad cells, which stop every other function, are findings here.
+
+    Examples
+    --------
+    >>> from prune_cli import from_arrays
+    >>> pool = from_arrays({"a": [0, 1, 1], "b": [0, 1, 1]}, [0, 1, 0])
+    >>> [(finding.kind, finding.models) for finding in check(pool).findings]
+    [('duplicate', ('b',)), ('few-samples', ())]
+    """
+    if not isinstance(predictions, Predictions):
+        return check_pool(Reader(lenient=True).open(Input.of(predictions)))
+    reader = Reader(predictions.options, predictions.runner, lenient=True)
+    if isinstance(predictions.origin, Input):
+        predictions = reader.open(predictions.origin)
+    elif predictions.origin is not None:
+        predictions = reader.open_table(predictions.origin, predictions.name)
+    return check_pool(predictions)

@@ -1,0 +1,59 @@
+"""Multi-information diversity of a pool or of a selection."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from prune_cli.api.predictions import Pool, open_like, open_pool
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import choose_rule
+from prune_cli.core.selection import Selection
+from prune_cli.diversity.information.document import Information, Parameters
+from prune_cli.diversity.information.measuring import measure_information
+from prune_cli.evaluation.evaluate import selection_rule, selection_weights
+
+
+def information(
+    predictions: Pool,
+    *,
+    estimator: str | Sequence[str] = (),
+    selection: Selection | None = None,
+    curve: bool = False,
+) -> Information:
+    """Split what the models' votes say about the label into relevancy and diversity.
+
+    Parameters
+    ----------
+    estimator
+        ``exact``, ``brownK``, ``mtiK``, ``ctK`` or ``ctsK``, or several of them. The default is
+        ``ct2``, or a cheaper one, with a warning, for a pool where that takes over a minute.
+    selection
+        Measure only the models that it keeps.
+    curve
+        Also give error, relevancy and diversity as the models join one by one.
+
+    Examples
+    --------
+    Neither model says anything about the label, and together they say everything:
+
+    >>> from prune_cli import from_arrays
+    >>> found = information(from_arrays({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, [0, 1, 1, 0]))
+    >>> found.relevancy, found.diversity
+    (0.0, 1.0)
+    """
+    pool = open_pool(predictions) if selection is None else open_like(selection, predictions)
+    return information_of(pool, selection, estimator, curve=curve)
+
+
+def information_of(
+    pool: Predictions, selection: Selection | None, estimator: str | Sequence[str], *, curve: bool
+) -> Information:
+    """With a selection, ``pool`` must have been opened with its models and classes."""
+    pool.require_labels("information")
+    pool.require_voters("multi-information")
+    weights, rule = pool.pool_weights, choose_rule(pool, None)
+    if selection is not None:
+        weights, rule = selection_weights(selection, pool)[0], selection_rule(selection, pool)
+    given = [estimator] if isinstance(estimator, str) else estimator
+    names = tuple(name.strip() for listed in given for name in listed.split(","))
+    return measure_information(pool, weights, rule, Parameters(names, curve, selection is not None))

@@ -1,0 +1,95 @@
+"""The columns that say which samples belong together: groups, times and slices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.batch import Batch, Part, Request
+
+# Errors are clustered on at most this many sets of whole groups, which bounds their memory.
+MAX_CLUSTERS = 2048
+SLICE = "slice:"
+
+
+@dataclass(frozen=True, eq=False)
+class SampleColumn:
+    """A whole column, as the rank of each sample's value among the distinct values.
+
+    ``values`` holds the distinct values as text, for slices only.
+    """
+
+    name: str
+    codes: Array = field(repr=False)
+    values: tuple[str, ...] = ()
+
+    @property
+    def n_values(self) -> int:
+        return int(self.codes.max()) + 1
+
+
+@dataclass(frozen=True)
+class WeightSums:
+    """The number of positive sample weights, their sum and the sum of their squares."""
+
+    count: int
+    total: float
+    squares: float
+
+    @property
+    def effective_size(self) -> float:
+        """Kish's (1965) number of equally weighted samples that would be as precise."""
+        return self.total * (self.total / self.squares)
+
+
+@dataclass(frozen=True)
+class AnnotatedPart:
+    """A part with codes for each of its samples, and its weights multiplied by ``scale``."""
+
+    inner: Part
+    columns: Mapping[str, Array]
+    scale: float = 1.0
+
+    @property
+    def class_counts(self) -> Array:
+        return self.inner.class_counts
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        start = 0
+        for batch in self.inner.batches(request):
+            rows, start = slice(start, start + len(batch)), start + len(batch)
+            if self.scale != 1:
+                batch = replace(batch, weights=batch.frequencies * self.scale)
+            yield batch.with_columns({key: codes[rows] for key, codes in self.columns.items()})
+
+
+def with_codes(
+    parts: Sequence[Part], sizes: Iterable[int], codes: Mapping[str, Array], scale: float = 1.0
+) -> tuple[Part, ...]:
+    """The same parts, each with its own stretch of the whole columns."""
+    ends = np.cumsum(list(sizes)).tolist()
+    return tuple(
+        AnnotatedPart(part, {key: values[start:end] for key, values in codes.items()}, scale)
+        for part, start, end in zip(parts, [0, *ends], ends, strict=False)
+    )
+
+
+def annotate(
+    parts: Sequence[Part],
+    sizes: Iterable[int],
+    columns: Mapping[str, SampleColumn],
+    importance: WeightSums | None,
+) -> tuple[Part, ...]:
+    """Attach the columns, and the clusters of samples whose errors count as one observation.
+
+    Importance weights are scaled to sum to their effective size, and no row counts twice.
+    """
+    sizes, codes = list(sizes), {key: column.codes for key, column in columns.items()}
+    if "group" in codes or importance:
+        units = codes["group"] if "group" in codes else np.arange(sum(sizes))
+        codes["cluster"] = (units.astype(np.int64) % MAX_CLUSTERS).astype(np.uint16)
+    scale = importance.total / importance.squares if importance else 1.0
+    return with_codes(parts, sizes, codes, scale) if codes else tuple(parts)

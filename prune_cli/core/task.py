@@ -1,0 +1,122 @@
+"""What is predicted: one class, a number, or a set of labels."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from prune_cli.core.arrays import TIE, Array, first_largest, link
+from prune_cli.core.errors import lookup
+
+# Probabilities are clipped to this before their logarithms are pooled.
+POOLING_FLOOR = 1e-4
+
+
+def tie_tolerance(values: Array) -> float:
+    """The gap below which two probabilities differ by rounding alone."""
+    return TIE if values.dtype == np.float64 else 1e-6
+
+
+def top_class(probabilities: Array) -> Array:
+    """The first class within rounding of the most probable."""
+    return first_largest(probabilities, tie_tolerance(probabilities))
+
+
+def sigmoid(margins: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(margins / 2))
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """How outputs, of shape (..., n_samples, n_outputs), relate to decisions and to the truth.
+
+    Attributes
+    ----------
+    metric, method, measure : the defaults
+    exclusive : whether each sample has one class
+    discrete : whether a decision is either right or wrong
+    """
+
+    name: str
+    metric: str
+    method: str
+    measure: str
+    exclusive: bool
+    discrete: bool
+
+    @abstractmethod
+    def decide(self, outputs: Array) -> Array:
+        """The decisions, shaped like the labels."""
+
+    @abstractmethod
+    def residuals(self, outputs: Array, truth: Array) -> Array:
+        """The outputs minus those of a perfect model."""
+
+    @abstractmethod
+    def to_margins(self, outputs: Array) -> Array:
+        """The outputs on the scale on which they add."""
+
+    @abstractmethod
+    def from_margins(self, margins: Array) -> Array: ...
+
+    def strata(self, truth: Array) -> Array:
+        """The stratum of each sample, which folds share out evenly."""
+        return truth if self.exclusive else np.zeros(len(truth), np.intp)
+
+
+class Classification(Task):
+    def decide(self, outputs: Array) -> Array:
+        return top_class(outputs)
+
+    def residuals(self, outputs: Array, truth: Array) -> Array:
+        errors = outputs.copy()
+        errors[..., np.arange(len(truth)), truth] -= 1
+        return errors
+
+    def to_margins(self, outputs: Array) -> Array:
+        return np.asarray(np.log(np.maximum(outputs, POOLING_FLOOR)))
+
+    def from_margins(self, margins: Array) -> Array:
+        return link(margins)
+
+
+class Regression(Task):
+    def decide(self, outputs: Array) -> Array:
+        return outputs[..., 0]
+
+    def residuals(self, outputs: Array, truth: Array) -> Array:
+        return np.asarray(outputs - truth[:, None])
+
+    def to_margins(self, outputs: Array) -> Array:
+        return outputs
+
+    def from_margins(self, margins: Array) -> Array:
+        return margins
+
+
+class Multilabel(Task):
+    def decide(self, outputs: Array) -> Array:
+        return np.asarray(outputs > 0.5 + tie_tolerance(outputs)).view(np.uint8)
+
+    def residuals(self, outputs: Array, truth: Array) -> Array:
+        return np.asarray(outputs - truth.astype(outputs.dtype))
+
+    def to_margins(self, outputs: Array) -> Array:
+        clipped = np.clip(outputs, POOLING_FLOOR, 1 - POOLING_FLOOR)
+        return np.asarray(np.log(clipped / (1 - clipped)))
+
+    def from_margins(self, margins: Array) -> Array:
+        return sigmoid(margins)
+
+
+CLASSIFICATION = Classification("classification", "accuracy", "coloring", "q", True, True)
+REGRESSION = Regression("regression", "rmse", "blend", "residual-correlation", False, False)
+MULTILABEL = Multilabel("multilabel", "brier", "blend", "q", False, True)
+
+TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION, MULTILABEL)}
+
+
+def get_task(name: str) -> Task:
+    return lookup(TASKS, name, "task")

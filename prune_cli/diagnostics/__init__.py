@@ -1,0 +1,1 @@
+"""What `prune check` finds."""

@@ -1,0 +1,60 @@
+"""What `prune shrink` reports. Fields mirror the JSON document."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Latency:
+    """The best time, in seconds, to predict this many samples at once."""
+
+    samples: int
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The shares of samples on which the smaller model predicts the same class.
+
+    ``agreement`` is with the selection. ``passed`` allows only differences on samples whose top
+    classes are within rounding error of each other.
+    """
+
+    samples: int
+    agreement: float
+    agreement_with_original: float
+    passed: bool
+    latency: tuple[Latency, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShrinkReport:
+    """``members_run`` counts the repeats that stand for weights in a model that has none."""
+
+    kind: ClassVar[str] = "shrinkage"
+
+    model: str
+    output: str
+    combine: str
+    members_before: int
+    members_after: int
+    members_run: int
+    bytes_before: int
+    bytes_after: int
+    verification: Verification | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        if self.members_run > self.members_after:
+            found.append(
+                f"This {self.model} has no weights, so members are repeated: it stores "
+                f"{self.members_after} and runs {self.members_run}. For the quickest model, use "
+                "`prune select --equal-weights`."
+            )
+        if self.verification and not self.verification.passed:
+            found.append("The smaller model does not predict as the selection says. Do not use it.")
+        return found

@@ -1,0 +1,190 @@
+"""Methods side by side, on the same folds of one pool or many."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import InputError, OptionError, lookup
+from prune_cli.core.metrics import get_metric
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.runner import Runner
+from prune_cli.core.settings import Settings
+from prune_cli.core.source import Source
+from prune_cli.diversity.pairwise import get_measure
+from prune_cli.evaluation.cross_validation import estimate_only
+from prune_cli.evaluation.workbench import Workbench
+from prune_cli.selectors.registry import METHODS
+
+DEFAULT_METHODS = ("coloring", "blend", "greedy", "most-diverse", "information", "top", "random")
+FEWEST_POOLS = 2
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method on one pool, out of fold. ``seconds`` covers all its folds."""
+
+    pool: str
+    method: str
+    score: float
+    full: float
+    interval: tuple[float, float]
+    size: float
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One method's means over the pools. Rank 1 is best."""
+
+    method: str
+    score: float
+    difference: float
+    size: float
+    mean_rank: float
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Friedman:
+    statistic: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Wilcoxon:
+    first: str
+    second: str
+    p: float
+    holm_p: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """The tests take pools as their units, so they need several."""
+
+    kind: ClassVar[str] = "comparison"
+
+    metric: str
+    methods: tuple[Standing, ...]
+    friedman: Friedman | None
+    wilcoxon: tuple[Wilcoxon, ...]
+    results: tuple[Result, ...] = field(repr=False)
+    parameters: Settings = field(repr=False)
+    sources: tuple[Source, ...] = field(repr=False)
+
+
+def entrants(
+    methods: Sequence[str], measures: Sequence[str], settings: Settings
+) -> dict[str, Settings]:
+    """The settings of each row: a method that uses a measure gets a row for each."""
+    rows: dict[str, Settings] = {}
+    for measure in measures:
+        get_measure(measure)
+    for name in methods:
+        published = name == "published" or (name == "coloring" and settings.published)
+        own = replace(settings, method="coloring" if published else name, published=published)
+        if measures and lookup(METHODS, own.method or "", "method").measured:
+            rows |= {f"{name}:{measure}": replace(own, measure=measure) for measure in measures}
+        else:
+            lookup(METHODS, own.method or "", "method")
+            rows[name] = own
+    return rows
+
+
+def compare_methods(
+    pools: Sequence[Predictions], rows: dict[str, Settings], settings: Settings, *, timed: bool
+) -> Comparison:
+    if not settings.folds or not pools or not rows:
+        raise OptionError("A comparison needs a pool, a method, and --folds of 2 or more.")
+    runner = pools[0].runner
+    # Each job reads its pool by itself: the jobs are what runs in parallel.
+    alone = [replace(pool, runner=Runner(), origin=None) for pool in pools]
+    jobs = [(pool, name, own, timed) for pool in alone for name, own in rows.items()]
+    results, sources = zip(*runner.map("Comparing", _run, jobs), strict=True)
+
+    def table(name: str) -> Array:
+        return np.array([getattr(r, name) or 0 for r in results]).reshape(len(pools), len(rows))
+
+    merits = np.round(get_metric(settings.metric).sign * table("score"), 12)
+    ranks = (merits[:, None, :] > merits[:, :, None]).sum(axis=2)
+    ranks = ranks + ((merits[:, None, :] == merits[:, :, None]).sum(axis=2) + 1) / 2
+    columns = (
+        table("score"),
+        table("score") - table("full"),
+        table("size"),
+        ranks,
+        table("seconds"),
+    )
+    means = np.array(columns).mean(axis=1).T.tolist()
+    standings = [
+        Standing(name, score, difference, size, rank, seconds if timed else None)
+        for name, (score, difference, size, rank, seconds) in zip(rows, means, strict=True)
+    ]
+    return Comparison(
+        metric=settings.metric,
+        methods=tuple(sorted(standings, key=lambda standing: standing.mean_rank)),
+        friedman=friedman(merits),
+        wilcoxon=wilcoxon(merits, list(rows)),
+        results=results,
+        parameters=settings,
+        sources=sources[:: len(rows)],
+    )
+
+
+def _run(job: tuple[Predictions, str, Settings, bool]) -> tuple[Result, Source]:
+    pool, name, settings, timed = job
+    start = time.perf_counter()
+    bench = Workbench.of(pool, settings)
+    if len(bench.counts) < 2:
+        raise InputError(f"{pool.name}: has too few samples to make folds.")
+    estimate, kept = estimate_only(bench)
+    seconds = time.perf_counter() - start if timed else None
+    size = float(kept.sum(axis=1).mean())
+    scores = estimate.selection, estimate.full, estimate.interval
+    return Result(pool.name, name, *scores, size, seconds), bench.source
+
+
+def friedman(merits: Array) -> Friedman | None:
+    """Whether the columns of (n_pools, n_methods) differ at all. Needs three methods."""
+    if len(merits) < FEWEST_POOLS or merits.shape[1] < 3:
+        return None
+    if (merits == merits[:, :1]).all():
+        return Friedman(0.0, 1.0)
+    from scipy import stats
+
+    test = stats.friedmanchisquare(*merits.T)
+    return Friedman(float(test.statistic), float(test.pvalue))
+
+
+def wilcoxon(merits: Array, names: Sequence[str]) -> tuple[Wilcoxon, ...]:
+    """Signed-rank tests of every pair of columns, with Holm's correction."""
+    if len(merits) < FEWEST_POOLS:
+        return ()
+    from scipy import stats
+
+    pairs = list(combinations(range(len(names)), 2))
+    gaps = [np.round(merits[:, a] - merits[:, b], 12) for a, b in pairs]
+    raw = np.array([stats.wilcoxon(gap).pvalue if gap.any() else 1.0 for gap in gaps])
+    return tuple(
+        Wilcoxon(names[a], names[b], float(p), float(corrected))
+        for (a, b), p, corrected in zip(pairs, raw, holm(raw), strict=True)
+    )
+
+
+def holm(p_values: Array) -> Array:
+    """Holm's step-down correction.
+
+    >>> holm(np.array([0.01, 0.04, 0.03]))
+    array([0.03, 0.06, 0.06])
+    """
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(p_values))
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)

@@ -1,0 +1,119 @@
+"""A pool's diversity in the forms that can be drawn, with the kept models marked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import lookup
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.selection import Selection
+from prune_cli.core.settings import Settings
+from prune_cli.diversity.counts import PairCounts, RequiredStatistics, count_pairs
+from prune_cli.diversity.matrix import DiversityMatrix, matrix_from_counts
+from prune_cli.diversity.pairwise import MEASURES, measure_needs, pair_values
+from prune_cli.grouping.coloring import COLORERS
+from prune_cli.grouping.graph import ConflictGraph
+from prune_cli.grouping.groups import color_classes, conflict_graphs, first_coloring
+
+
+@dataclass(frozen=True, eq=False)
+class KappaError:
+    """Margineantu & Dietterich's (1997) diagram, as one value for each pair of models.
+
+    ``kappa`` is on the predicted classes, ``error`` is the mean of the two error rates, and
+    ``kept`` says that the selection holds both.
+    """
+
+    kappa: Array
+    error: Array
+    kept: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ColoredGraph:
+    """A conflict graph. ``groups`` and ``edges`` hold positions in ``models``."""
+
+    models: tuple[str, ...]
+    kept: Array
+    threshold: float
+    edges: Array
+    groups: list[Array]
+
+
+@dataclass(frozen=True, eq=False)
+class DiversityPlotData:
+    """``graph`` is the first conflict graph; ``origin`` numbers the one that gave the kept group.
+
+    ``origin`` and ``origin_graph`` are None unless coloring these predictions gives that group.
+    """
+
+    matrix: DiversityMatrix
+    kept: Array
+    pairs: KappaError
+    graph: ColoredGraph
+    origin: int | None
+    origin_graph: ColoredGraph | None
+
+
+def diversity_plot_data(
+    selection: Selection, predictions: Predictions, settings: Settings
+) -> DiversityPlotData:
+    needs = measure_needs(predictions, settings) | RequiredStatistics(agreement=True)
+    folds, source = count_pairs(predictions, needs)
+    matrix = matrix_from_counts(folds[0], predictions.models, settings, source)
+    names = set(selection.names)
+    kept = np.array([name in names for name in predictions.models])
+    same_graphs = (
+        selection.graphs
+        and selection.source.fingerprint == source.fingerprint
+        and selection.parameters.measure == settings.measure
+    )
+    origin, graph = _origin(matrix, settings, kept) if same_graphs else (None, None)
+    first = graph if origin == 0 else None
+    first = first or _colored(matrix, kept, *first_coloring(matrix, settings))
+    return DiversityPlotData(matrix, kept, kappa_error(folds[0], kept), first, origin, graph)
+
+
+def kappa_error(counts: PairCounts, kept: Array) -> KappaError:
+    errors = 1 - counts.accuracy
+    return KappaError(
+        pair_values(MEASURES["label-kappa"].matrix(counts)),
+        pair_values(np.add.outer(errors, errors) / 2),
+        pair_values(np.outer(kept, kept)),
+    )
+
+
+def _origin(
+    matrix: DiversityMatrix, settings: Settings, kept: Array
+) -> tuple[int | None, ColoredGraph | None]:
+    """Color the graphs again, with the same random numbers, to find the kept group.
+
+    A budget may have cut the group, so it is the smallest color class with all the kept models.
+    """
+    color, rng = lookup(COLORERS, settings.colorer, "colorer"), settings.generator()
+    best: tuple[int | None, ColoredGraph | None] = None, None
+    smallest = len(kept) + 1
+    for number, (members, graph) in enumerate(conflict_graphs(matrix, settings)):
+        if smallest == kept.sum() or kept[members].sum() < kept.sum():
+            break
+        found = color(graph.adjacency, settings, rng).colors
+        for colors in found if settings.published else found[:1]:
+            own = colors[kept[members]]
+            if (own == own[0]).all() and (size := int((colors == own[0]).sum())) < smallest:
+                best, smallest = (number, _colored(matrix, kept, members, graph, colors)), size
+    return best
+
+
+def _colored(
+    matrix: DiversityMatrix, kept: Array, members: Array, graph: ConflictGraph, colors: Array
+) -> ColoredGraph:
+    return ColoredGraph(
+        tuple(matrix.models[model] for model in members),
+        kept[members],
+        graph.threshold,
+        np.argwhere(np.triu(graph.adjacency)),
+        sorted(color_classes(colors), key=len, reverse=True),
+    )

@@ -1,0 +1,92 @@
+"""What a selection saves and what it loses, from the best evidence that does not flatter it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from prune_cli.core.arrays import TIE
+from prune_cli.core.budget import per_model
+from prune_cli.core.metrics import get_metric
+from prune_cli.core.selection import Estimate, Selection
+from prune_cli.core.source import Source
+from prune_cli.evaluation.evaluate import Evaluation
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The cost of the kept models and of the pool. Without ``costs`` each model counts as 1."""
+
+    kept: float
+    full: float
+    costs: dict[str, float]
+
+    @classmethod
+    def of(
+        cls, selection: Selection, models: Sequence[str], costs: dict[str, float] | None
+    ) -> Saving:
+        costs = costs or {m.name: m.cost for m in selection.pool if m.cost is not None}
+        whole = float(per_model(costs, models, "cost").sum()) if costs else 0
+        if not whole:
+            return cls(len(selection.models), len(models), {})
+        return cls(sum(costs[name] for name in selection.names), whole, costs)
+
+    @property
+    def share(self) -> float:
+        return 1 - self.kept / self.full
+
+
+@dataclass(frozen=True)
+class HeadlineScore:
+    """The scores that are known, in falling order of trust.
+
+    Attributes
+    ----------
+    held_out : on test samples that did not choose the models
+    estimate : out of fold, as the selection recorded it
+    doubtful : on samples that chose the models, or may have
+    """
+
+    held_out: Evaluation | None
+    estimate: Estimate | None
+    doubtful: Evaluation | None
+
+    @classmethod
+    def of(cls, selection: Selection, own: Evaluation, test: Evaluation | None) -> HeadlineScore:
+        """``own`` is the score on the predictions that the report is about."""
+        chose = selection.source if selection.source.fingerprint else own.source
+        held_out = None if test is None or same_samples(test.source, chose) else test
+        if estimate := selection.estimate:
+            estimate = replace(estimate, difference=estimate.selection - estimate.full)
+        return cls(held_out, estimate, None if held_out or estimate else own)
+
+    @property
+    def headline(self) -> Evaluation | Estimate | None:
+        return self.held_out or self.estimate
+
+    @property
+    def has_interval(self) -> bool:
+        """A document written by hand may give an estimate without its folds and interval."""
+        return bool(self.held_out or (self.estimate and self.estimate.folds))
+
+    @property
+    def gains(self) -> bool:
+        """Whether the headline favors the selection, clearly or not."""
+        score = self.headline
+        return score is not None and get_metric(score.metric).sign * score.difference > 0
+
+    @property
+    def outcome(self) -> str:
+        """``better`` or ``worse`` if the interval excludes 0; else ``unclear`` or ``unknown``."""
+        if self.headline is None or not self.has_interval:
+            return "unknown"
+        low, high = self.headline.interval
+        return "unclear" if low <= TIE and high >= -TIE else "better" if self.gains else "worse"
+
+
+def same_samples(first: Source, second: Source) -> bool:
+    """The same contents, or the same file, which other input flags give another fingerprint."""
+    same_file = first.path is not None and first.path == second.path
+    return first.fingerprint == second.fingerprint or (
+        same_file and first.samples == second.samples
+    )

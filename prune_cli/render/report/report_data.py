@@ -1,0 +1,117 @@
+"""Everything that the report says about a pool and a selection."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.selection import Selection, WeightedModel
+from prune_cli.core.settings import Settings
+from prune_cli.diagnostics.findings import Finding, check_pool
+from prune_cli.diversity.information.document import Parameters, Point
+from prune_cli.diversity.information.measuring import measure_information
+from prune_cli.evaluation.evaluate import (
+    Evaluation,
+    Gates,
+    evaluate_selection,
+    selection_rule,
+    selection_weights,
+)
+from prune_cli.render.report.class_changes import ClassChanges, class_changes
+from prune_cli.render.report.diversity_data import DiversityPlotData, diversity_plot_data
+from prune_cli.render.report.headline import HeadlineScore, Saving, same_samples
+
+# The information curve takes pairs only, and stops at the size that keeps it to seconds.
+CURVE_ESTIMATOR = "ct1"
+MOST_CURVE_MODELS = 200
+_MOST_PAIR_SAMPLES = 250_000_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReportData:
+    """
+    Attributes
+    ----------
+    members : the kept models, heaviest first, with what the predictions add to the document
+    changes : on the test samples if they are held out, else on the predictions
+    diversity, growth : None and empty for boosting rounds and for a single model
+    """
+
+    predictions: Predictions
+    test: Predictions | None
+    selection: Selection
+    settings: Settings
+    members: tuple[WeightedModel, ...]
+    saving: Saving
+    verdict: HeadlineScore
+    changes: ClassChanges
+    diversity: DiversityPlotData | None
+    growth: tuple[Point, ...]
+    findings: tuple[Finding, ...]
+    fingerprint: str
+    warnings: tuple[str, ...]
+
+
+def report_data(
+    selection: Selection, predictions: Predictions, test: Predictions | None, settings: Settings
+) -> ReportData:
+    """Both pools must have been opened with the selection's models and classes."""
+    predictions.require_labels("the report")
+    saving = Saving.of(selection, predictions.models, settings.costs)
+    own = evaluate_selection(selection, predictions, settings.metric, Gates())
+    tested = evaluate_selection(selection, test, settings.metric, Gates()) if test else None
+    verdict = HeadlineScore.of(selection, own, tested)
+    diverse = predictions.n_models > 1 and not predictions.are_rounds
+    diversity = diversity_plot_data(selection, predictions, settings) if diverse else None
+    return ReportData(
+        predictions=predictions,
+        test=test,
+        selection=selection,
+        settings=settings,
+        members=_members(selection, saving, diversity),
+        saving=saving,
+        verdict=verdict,
+        changes=class_changes(selection, test if test and verdict.held_out else predictions),
+        diversity=diversity,
+        growth=_growth(selection, predictions) if diverse else (),
+        findings=check_pool(predictions).findings,
+        fingerprint=own.source.fingerprint,
+        warnings=(*selection.warnings, *_warnings(selection, own, tested, verdict)),
+    )
+
+
+def _members(
+    selection: Selection, saving: Saving, diversity: DiversityPlotData | None
+) -> tuple[WeightedModel, ...]:
+    accuracy: dict[str, float] = {}
+    if diversity:
+        accuracy = dict(zip(diversity.matrix.models, diversity.matrix.accuracy or (), strict=True))
+    members = (
+        replace(m, accuracy=accuracy.get(m.name), cost=saving.costs.get(m.name))
+        for m in selection.models
+    )
+    return tuple(sorted(members, key=lambda m: (-round(m.weight, 9), -(m.accuracy or 0))))
+
+
+def _growth(selection: Selection, predictions: Predictions) -> tuple[Point, ...]:
+    """The information curve of the pool, or of its first models if it is large."""
+    most = min(MOST_CURVE_MODELS, math.isqrt(_MOST_PAIR_SAMPLES // predictions.n_samples))
+    weights = selection_weights(selection, predictions)[1]
+    weights[max(2, most) :] = 0
+    rule, parameters = selection_rule(selection, predictions), Parameters((CURVE_ESTIMATOR,), True)
+    return measure_information(predictions, weights, rule, parameters).curve
+
+
+def _warnings(
+    selection: Selection, own: Evaluation, tested: Evaluation | None, verdict: HeadlineScore
+) -> list[str]:
+    found = list(verdict.held_out.warnings) if verdict.held_out else []
+    if tested and not verdict.held_out:
+        found.append("The --test samples are the ones that chose the models, so they are ignored.")
+    if selection.source.fingerprint and not same_samples(own.source, selection.source):
+        found.append(
+            "The selection was made from other predictions: its estimate, curve and ranking "
+            "describe those. If these samples are held out, give them as --test."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""The loops and criteria that several methods share."""
