@@ -6,7 +6,7 @@ from prune_cli.api.predictions import Pool
 from prune_cli.core.predictions import Predictions
 from prune_cli.diagnostics.findings import Check, check_pool
 from prune_cli.io.files import Input
-from prune_cli.io.reader import Reader
+from prune_cli.io.parquet.reader import Reader
 
 
 def check(predictions: Pool) -> Check:

@@ -18,8 +18,8 @@ from prune_cli.io.importers.gathering import gather
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.sources import find_files
 from prune_cli.io.output import PathLike, check_output
-from prune_cli.io.reader import Reader
-from prune_cli.io.wide import write_table
+from prune_cli.io.parquet.reader import Reader
+from prune_cli.io.parquet.wide import write_table
 
 _MARK = b"prune.imported"
 

@@ -20,8 +20,8 @@ from prune_cli.estimators.extracting import member_outputs
 from prune_cli.estimators.features import Features
 from prune_cli.estimators.shrinking import smaller
 from prune_cli.io.class_order import declared_classes, position_classes
-from prune_cli.io.reader import Reader
-from prune_cli.io.wide import column, wide_table
+from prune_cli.io.parquet.reader import Reader
+from prune_cli.io.parquet.wide import column, wide_table
 
 
 def extract(

@@ -18,8 +18,8 @@ from prune_cli.core.runner import Runner
 from prune_cli.core.selection import Selection
 from prune_cli.core.source import ReadOptions
 from prune_cli.io.files import Input
-from prune_cli.io.reader import Reader
-from prune_cli.io.wide import wide_table
+from prune_cli.io.parquet.reader import Reader
+from prune_cli.io.parquet.wide import wide_table
 
 Pool = Predictions | str | os.PathLike[str]
 

@@ -18,7 +18,7 @@ from prune_cli.estimators.columns import match_names
 from prune_cli.estimators.ensemble import Ensemble
 from prune_cli.io import cells
 from prune_cli.io.class_order import require_class_labels
-from prune_cli.io.decode import bad_weights
+from prune_cli.io.parquet.decode import bad_weights
 from prune_cli.io.tables import is_index, read_cells, read_table
 from prune_cli.io.text_cells import odd_number, typed
 

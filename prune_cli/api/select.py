@@ -20,7 +20,7 @@ from prune_cli.evaluation.select import make_selection
 from prune_cli.evaluation.workbench import Workbench
 from prune_cli.grouping.groups import Groups, build_groups
 from prune_cli.io.files import Input
-from prune_cli.io.reader import Reader
+from prune_cli.io.parquet.reader import Reader
 
 _MEASURING = ("measure", "pv_weights")
 _GROUPING = (

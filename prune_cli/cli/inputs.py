@@ -26,7 +26,7 @@ from prune_cli.io.documents import D, is_document, read_document
 from prune_cli.io.files import STDIN, Input
 from prune_cli.io.kinds import SCORE_KINDS
 from prune_cli.io.output import check_output
-from prune_cli.io.reader import Reader
+from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.tables import read_model_values
 
 DEFAULT_FILE = "preds.parquet"

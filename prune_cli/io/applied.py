@@ -17,8 +17,8 @@ from prune_cli.core.selection import Selection
 from prune_cli.evaluation.evaluate import selection_rule, selection_weights
 from prune_cli.io import cells
 from prune_cli.io.csv_output import csv_text
-from prune_cli.io.metadata import Metadata
-from prune_cli.io.wide import column, parquet_writer
+from prune_cli.io.parquet.metadata import Metadata
+from prune_cli.io.parquet.wide import column, parquet_writer
 
 
 def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.classes import class_key
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
-from prune_cli.io.survey import Values
+from prune_cli.io.parquet.survey import Values
 
 SUM_TOLERANCE = 0.01
 SCORE_KINDS = ("probabilities", "logits")

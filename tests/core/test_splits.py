@@ -3,7 +3,7 @@ from numpy.testing import assert_array_equal
 
 from prune_cli import from_arrays, read_predictions
 from prune_cli.core import batch
-from prune_cli.io import chunks
+from prune_cli.io.parquet import chunks
 from tests.pools import write
 
 LABELS = np.repeat([0, 1, 2], [500, 83, 20])

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from prune_cli.io.wide import wide_table, write_table
+from prune_cli.io.parquet.wide import wide_table, write_table
 from tests.pools import named, soft_pool, write
 
 SCORES, LABELS = soft_pool(3, 200, 3)

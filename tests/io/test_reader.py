@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from prune_cli import read_predictions
-from prune_cli.io.wide import wide_table, write_table
+from prune_cli.io.parquet.wide import wide_table, write_table
 from tests.pools import named, soft_pool, write
 
 SCORES, LABELS = soft_pool(3, 90, 4)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from prune_cli import PruneError, from_arrays, read_predictions, select
 from prune_cli.core import batch
 from prune_cli.core.metrics import METRICS
-from prune_cli.io import chunks
 from prune_cli.io.documents import to_json
+from prune_cli.io.parquet import chunks
 from prune_cli.selectors.registry import METHODS
 from tests.pools import hard_pool, named, soft_pool, write
 

@@ -12,8 +12,8 @@ from prune_cli import Settings, evaluate, extract, select
 from prune_cli.core.batch import Batch
 from prune_cli.core.selection import WeightedModel
 from prune_cli.evaluation.workbench import Workbench
-from prune_cli.io.reader import Reader
-from prune_cli.io.wide import wide_table
+from prune_cli.io.parquet.reader import Reader
+from prune_cli.io.parquet.wide import wide_table
 from prune_cli.selectors.rounds import _Search, choose_rounds
 from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
 

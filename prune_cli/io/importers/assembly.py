@@ -19,9 +19,9 @@ from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.pieces import Piece
 from prune_cli.io.importers.probabilities import Member, to_probabilities
 from prune_cli.io.importers.sheets import SERIES_HEADER
+from prune_cli.io.parquet.wide import wide_table
 from prune_cli.io.tables import is_index
 from prune_cli.io.text_cells import typed
-from prune_cli.io.wide import wide_table
 
 
 def assemble(pieces: Sequence[Piece], options: ImportOptions) -> tuple[Any, ImportSummary]:

@@ -24,7 +24,7 @@ from prune_cli.io.importers.sample_columns import with_compound
 from prune_cli.io.importers.sheets import Column, Sheet
 from prune_cli.io.importers.sources import JSON, NUMPY, stem_and_format
 from prune_cli.io.kinds import list_width
-from prune_cli.io.metadata import Metadata
+from prune_cli.io.parquet.metadata import Metadata
 from prune_cli.io.tables import column_key, opened, read_cells, read_text
 from prune_cli.io.text_cells import is_text, matches, typed
 

@@ -14,8 +14,8 @@ from prune_cli.core.batch import batch_length
 from prune_cli.core.predictions import MAX_CLASSES
 from prune_cli.core.runner import Runner
 from prune_cli.io import cells
-from prune_cli.io.chunks import Chunk
-from prune_cli.io.layouts import WideTable
+from prune_cli.io.parquet.chunks import Chunk
+from prune_cli.io.parquet.layouts import WideTable
 
 Values = Counter[Any]
 HEAD_ROWS = 64

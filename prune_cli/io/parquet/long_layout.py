@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
-from prune_cli.io.chunks import Chunk, TableChunk
 from prune_cli.io.files import natural_order, reading
-from prune_cli.io.roles import Roles
+from prune_cli.io.parquet.chunks import Chunk, TableChunk
+from prune_cli.io.parquet.roles import Roles
 
 
 def pivot(

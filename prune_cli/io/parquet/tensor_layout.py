@@ -13,7 +13,7 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.batch import batch_length
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
-from prune_cli.io.chunks import Chunk
+from prune_cli.io.parquet.chunks import Chunk
 
 
 def is_tensor(kind: Any) -> bool:

@@ -13,9 +13,10 @@ from prune_cli.core.classes import Label, class_key, sort_classes
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.runner import Runner
 from prune_cli.core.source import ReadOptions
-from prune_cli.io import cells, class_order, kinds, survey
-from prune_cli.io.layouts import WideTable
-from prune_cli.io.survey import Values
+from prune_cli.io import cells, class_order, kinds
+from prune_cli.io.parquet import survey
+from prune_cli.io.parquet.layouts import WideTable
+from prune_cli.io.parquet.survey import Values
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import pyarrow as pa
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.source import ReadOptions
 from prune_cli.io import cells
-from prune_cli.io.chunks import Chunk, TableChunk, file_chunks
 from prune_cli.io.files import ParquetSource
-from prune_cli.io.long_layout import pivot
-from prune_cli.io.metadata import Metadata
-from prune_cli.io.roles import Roles, find_column, find_roles
-from prune_cli.io.tensor_layout import is_tensor, split_tensor
+from prune_cli.io.parquet.chunks import Chunk, TableChunk, file_chunks
+from prune_cli.io.parquet.long_layout import pivot
+from prune_cli.io.parquet.metadata import Metadata
+from prune_cli.io.parquet.roles import Roles, find_column, find_roles
+from prune_cli.io.parquet.tensor_layout import is_tensor, split_tensor
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from prune_cli.core.batch import BATCH_BYTES
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
-from prune_cli.io.metadata import Metadata
 from prune_cli.io.output import atomic
-from prune_cli.io.roles import RESERVED
+from prune_cli.io.parquet.metadata import Metadata
+from prune_cli.io.parquet.roles import RESERVED
 
 
 def column(values: Any, name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Predictions in Parquet files and Arrow tables."""
