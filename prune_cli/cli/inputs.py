@@ -14,7 +14,7 @@ import click
 
 from prune_cli.api.select import source_input
 from prune_cli.backends.threads import thread_runner
-from prune_cli.cli.options import bundle
+from prune_cli.cli.options import bundle, text_format, text_options
 from prune_cli.cli.outputs import notify
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError, OptionError
@@ -24,9 +24,9 @@ from prune_cli.core.selection import Selection
 from prune_cli.core.source import ReadOptions, Source
 from prune_cli.io.documents import D, is_document, read_document
 from prune_cli.io.files import STDIN, Input
-from prune_cli.io.kinds import SCORE_KINDS
 from prune_cli.io.output import check_output
 from prune_cli.io.parquet.reader import Reader
+from prune_cli.io.score_kinds import SCORE_KINDS
 from prune_cli.io.tables import read_model_values
 
 DEFAULT_FILE = "preds.parquet"
@@ -65,6 +65,7 @@ input_options = bundle(
     ),
     click.option("--scores", type=click.Choice(SCORE_KINDS), help="What doubtful scores are."),
     click.option("--model-weights", metavar="FILE", help="Vote weights: columns model and weight."),
+    text_options,
     click.option("-j", "--jobs", type=click.IntRange(1, 1024), help="Threads. [default: up to 4]"),
     click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster."),
 )
@@ -130,7 +131,9 @@ def opening(flags: dict[str, Any], *, progress: bool = True) -> Iterator[Opener]
         field.name: flags[field.name] for field in fields(ReadOptions) if flags.get(field.name)
     }
     if path := flags["model_weights"]:
-        overrides["model_weights"] = read_model_values(path, None, "a table of two columns")
+        overrides["model_weights"] = read_model_values(
+            path, None, "a table of two columns", text_format(flags)
+        )
     with ExitStack() as stack:
         bars = None
         if progress and sys.stderr.isatty():

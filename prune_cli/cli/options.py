@@ -16,6 +16,7 @@ from prune_cli.core.settings import Settings
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.grouping.coloring import COLORERS
 from prune_cli.grouping.ranking import RANKINGS
+from prune_cli.io.delimited import TextFormat
 from prune_cli.io.tables import read_model_values
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,6 +51,17 @@ def _numbers(ctx: click.Context, parameter: click.Parameter, text: str) -> tuple
         return tuple(float(piece) for piece in text.split(","))
     except ValueError:
         raise click.BadParameter("give numbers with commas between them.") from None
+
+
+text_options = bundle(
+    click.option("--encoding", metavar="NAME", help="Of text tables. [default: utf-8]"),
+    click.option("--delimiter", metavar="CHAR", help="Of text tables. [default: found]"),
+    click.option("--decimal", metavar=".|,", help="The decimal mark, where 1.250 is in doubt."),
+)
+
+
+def text_format(flags: dict[str, Any]) -> TextFormat:
+    return TextFormat(flags["encoding"], flags["delimiter"], flags["decimal"])
 
 
 seed = setting("--seed", "Seed for everything random.")
@@ -123,7 +135,9 @@ def given_settings(flags: dict[str, Any]) -> dict[str, Any]:
         if field.name in flags and source(field.name) is not ParameterSource.DEFAULT
     }
     if "costs" in given:
-        given["costs"] = read_model_values(given["costs"], flags["cost_column"], "--cost-column")
+        given["costs"] = read_model_values(
+            given["costs"], flags["cost_column"], "--cost-column", text_format(flags)
+        )
     elif flags.get("cost_column"):
         raise OptionError("--cost-column needs --costs FILE.")
     return given

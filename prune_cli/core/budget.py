@@ -10,6 +10,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.core.settings import Settings
 
 
@@ -104,7 +105,9 @@ def usual_size(n_models: int) -> int:
 def per_model(values: dict[str, float], models: Sequence[str], what: str) -> Array:
     """A cost or a weight for each model, in the pool's order."""
     if missing := [name for name in models if name not in values]:
-        raise InputError(f"No {what} is given for model {examples(missing)}.")
+        alike = [group for group in spelled_alike([*missing, *values]) if group[0] in missing]
+        hint = f"\nThese are spelled differently: {describe_spellings(alike)}." if alike else ""
+        raise InputError(f"No {what} is given for model {examples(missing)}.{hint}")
     for name in models:
         if not 0 <= values[name] < 1e150:
             raise InputError(f"Model {name!r} has {what} {values[name]}; it must be 0 or more.")

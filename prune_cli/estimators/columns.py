@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,28 +11,11 @@ import pyarrow as pa
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError
+from prune_cli.core.names import match_names as match_names
 
 
 def has_pandas() -> bool:
     return find_spec("pandas") is not None
-
-
-def match_names(features: Sequence[str], available: Collection[str]) -> dict[str, str]:
-    """The column for each feature. LightGBM, for one, turns spaces in names into underscores."""
-    alike: dict[str, list[str]] = {}
-    present = set(available)
-    for column in present.difference(features):
-        alike.setdefault(_loosely(column), []).append(column)
-    found = {}
-    for feature in features:
-        options = [feature] if feature in present else alike.pop(_loosely(feature), [])
-        if len(options) == 1:
-            found[feature] = options[0]
-    return found
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def worded(table: Any) -> list[str]:

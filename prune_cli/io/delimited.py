@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import islice, pairwise
 from typing import Any
@@ -15,14 +16,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from prune_cli.core.errors import InputError, examples
-from prune_cli.io.text_cells import MISSING, NUMBER
+from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.io.text_cells import MISSING, NUMBER, settle_marks
 
 _SEPARATORS = "\t;,|"
 _HEAD_LINES = 200
 _BLANK = re.compile(r"[\s,;|`]*")
 
+_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*")
+_NAME = re.compile(r"(?i)(.*[\W_])?(id|index|name|file|filename|path|label|target)")
+
 Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    """How a text table was saved. By default it is UTF-8, and its lines show the rest."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except LookupError:
+            raise OptionError(f"--encoding {self.encoding!r} is unknown. Try cp1252.") from None
+        if self.delimiter in ("\\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        if not re.fullmatch(r'(?!")[\x01-\t\x0e-~]', self.delimiter or ","):
+            raise OptionError("--delimiter takes one ASCII character, such as ';', or 'tab'.")
+        if self.decimal not in (None, ".", ","):
+            raise OptionError("--decimal takes '.' or ','.")
 
 
 def unnamed_columns(count: int) -> list[str]:
@@ -30,11 +55,11 @@ def unnamed_columns(count: int) -> list[str]:
     return [f"column_{place + 1}" for place in range(count)]
 
 
-def parse_delimited(text: str, where: str) -> Any:
+def parse_delimited(text: str, where: str, saved: TextFormat) -> Any:
     """The table with every cell as trimmed text, less titles, blank rows and empty columns."""
-    lines = list(islice(io.StringIO(text), _HEAD_LINES))
+    lines = [line[0] for line in islice(re.finditer(r".*\n|.+", text), _HEAD_LINES)]
     try:
-        separator = _separator([line for line in lines if not _BLANK.fullmatch(line)])
+        separator = saved.delimiter or _separator([s for s in lines if not _BLANK.fullmatch(s)])
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         numbered = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
         rows = {line: row for line, row in numbered if not _BLANK.fullmatch("".join(row))}
@@ -45,12 +70,18 @@ def parse_delimited(text: str, where: str) -> Any:
         table = _body(text, separator, width, skipped, where)
     except (csv.Error, pa.ArrowException) as error:
         raise InputError(f"{where}: cannot be read as a table ({error}).") from error
-    filled = [pc.any(pc.not_equal(column, "")).as_py() for column in table.columns]
-    if header is None:
-        kept = [column for column, used in zip(table.columns, filled, strict=True) if used]
-        return pa.table(kept, names=unnamed_columns(len(kept)))
-    names = [*header, *[""] * width][:width]
-    return table.rename_columns(names).select([i for i in range(width) if names[i] or filled[i]])
+    names = [*(header or ()), *[""] * width][:width]
+    if header and width > 1:
+        # Files that were joined end to end repeat their header.
+        table = table.filter(reduce(pc.or_, map(pc.not_equal, table.columns, names)))
+    kept = [i for i in range(width) if names[i] or pc.any(pc.not_equal(table[i], "")).as_py()]
+    # Only the first column's lack of a name means something: that it holds the row names.
+    names = [
+        names[i] if names[i] or (header and not place) else usual
+        for place, (i, usual) in enumerate(zip(kept, unnamed_columns(len(kept)), strict=True))
+    ]
+    table = table.select(kept).rename_columns(names)
+    return settle_marks(table, where, saved.decimal, point_is_usual=separator != ";" or width == 1)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -94,6 +125,10 @@ def _find_header(rows: dict[int, list[str]], width: int, where: str) -> tuple[Ro
     needed = used[1:] or used
     covering = (n for n, row in rows.items() if all(i < len(row) and row[i] for i in needed))
     line = next(covering, min(full))
+    if any(map(_FRACTION.fullmatch, rows[line])):
+        # That is data, so a row of words above it is a header with some names left out.
+        above = (n for n, row in full.items() if n < line and sum(map(bool, row)) > 1)
+        line = max((n for n in above if not any(map(NUMBER.fullmatch, rows[n]))), default=line)
     below = [row for number, row in full.items() if number > line]
     if _is_header(rows[line], below):
         if any(rows[line][width:]):
@@ -107,22 +142,25 @@ def _find_header(rows: dict[int, list[str]], width: int, where: str) -> tuple[Ro
 
 
 def _is_header(first: Row, below: Sequence[Row]) -> bool:
-    columns = list(zip(first, zip(*below, strict=True), strict=False))
-    numeric = [
-        (name, cells)
-        for name, cells in columns
-        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
-    ]
+    if not first[0] and all(row[0] and not _FRACTION.fullmatch(row[0]) for row in below):
+        return True
+    numeric: list[tuple[str, Row]] = []
+    worded: list[tuple[str, Row]] = []
+    for name, cells in zip(first, zip(*below, strict=True), strict=False):
+        numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+        (numeric if 2 * numbers > len(cells) else worded).append((name, cells))
     if not numeric:
-        return not any(name in cells for name, cells in columns if name)
+        return not any(name in cells for name, cells in worded if name)
     names = [name for name, _ in numeric]
     if not all(NUMBER.fullmatch(name) or MISSING.fullmatch(name) for name in names):
         return True
-    if not first[0] and list(first[1:]) == [str(place) for place in range(len(first) - 1)]:
+    if any(_NAME.fullmatch(name) and name not in cells for name, cells in worded):
         return True
     # Numbers name columns too, as in "0,1,2" above fractions.
+    names = [name.removesuffix(".0") if names[2:] else name for name in names]
     whole_rows = (all(map(str.isdigit, row)) for row in zip(*(c for _, c in numeric), strict=True))
-    rising = all(map(str.isdigit, names)) and all(int(a) < int(b) for a, b in pairwise(names))
+    whole = all(re.fullmatch("-?[0-9]+", name) for name in names)
+    rising = whole and all(int(a) < int(b) for a, b in pairwise(names))
     return rising and (len(names) > 1 or list(first) == ["0"]) and not any(whole_rows)
 
 
@@ -154,5 +192,6 @@ def _body(text: str, separator: str, width: int, skipped: int, where: str) -> An
 def _misfit(where: str, line: str, count: int, width: int) -> InputError:
     return InputError(
         f"{where}: {line} has {count} cells, and most lines have {width}.\n"
-        "Give every line the same columns, and quote text that holds the separator."
+        "Give every line the same columns, and quote text that holds the separator, or name the "
+        "separator with --delimiter."
     )

@@ -9,15 +9,28 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-NUMBER = re.compile(r"(?i)[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
+from prune_cli.core.errors import InputError
+
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:{}[0-9]{{3}})+"
+_SPACES = "[ \xa0\u2009\u202f'\u2019]"
+NUMBER = re.compile(
+    rf"(?i)[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity|"
+    rf"{_GROUPED.format(f'(?:[.,]|{_SPACES})')}([.,][0-9]+)?)"
+)
 MISSING = re.compile(r"(?i)|na|n/a|<na>|-?nan|null|none|#n/a|#[a-z/0]+[!?]")
 
 _CODE = re.compile(r"0[0-9x][0-9a-fA-F]*")
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+")
-_POINTED = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _WHOLE = re.compile(r"[-+]?[0-9]*")
 _BOOLEAN = re.compile(r"(?i)true|false")
+# Each way to write numbers: what parts the thousands, and the decimal mark.
+_NOTATIONS = ((",", r"\."), (r"\.", ","), (_SPACES, "[.,]"))
+# Numbers in which a mark can only be the decimal one.
+_DECIMALS = {
+    mark: re.compile(
+        rf"[-+]?([0-9]*[{mark}]([0-9]{{1,2}}|[0-9]{{4,}})|(0|{_GROUPED.format(other)})[{mark}][0-9]+)"
+    )
+    for mark, other in ((".", ","), (",", r"\."))
+}
 
 
 def is_text(kind: Any) -> bool:
@@ -36,7 +49,7 @@ def blanked(column: Any, mask: Any) -> Any:
 def typed(column: Any, *, amounts: bool = False) -> Any:
     """The column in the narrowest type that holds every cell. Other types pass through.
 
-    Codes such as 007 stay text. So does 1,234, unless another cell shows a decimal comma.
+    Codes such as 007 stay text. So does 1,234, unless another cell shows what the comma is.
     Whole numbers beyond int64 are codes too, unless they are ``amounts``, which may be rounded.
     "NA" and "None" are missing among numbers, and words among words.
 
@@ -52,9 +65,8 @@ def typed(column: Any, *, amounts: bool = False) -> Any:
     present = blanked(column, matches(column, MISSING))
     if pc.all(matches(present, _BOOLEAN)).as_py():
         return pc.equal(pc.utf8_lower(present), "true")
-    commas = pc.and_not(pc.match_substring(present, ","), matches(present, _THOUSANDS))
-    if _any(commas) and not _any(pc.match_substring(present, ".")):
-        present = pc.replace_substring(present, ",", ".")
+    if not _has_two_readings(present, ","):
+        present = _in_plain_notation(present)
     numbers = None if coded else _numbers(present, amounts)
     return blanked(column, pc.equal(column, "")) if numbers is None else numbers
 
@@ -71,16 +83,52 @@ def _numbers(column: Any, amounts: bool) -> Any:
     return None
 
 
-def thousands_point(table: Any) -> tuple[str, int] | None:
-    """The column and row of a number such as 1.060 in a table of text with decimal commas."""
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if not pc.all(pc.or_(*(matches(column[:64], p) for p in (_POINTED, _WHOLE)))).as_py():
-            continue
-        pointed = matches(column, _POINTED)
-        if _any(pointed) and pc.all(pc.or_(pointed, matches(column, _WHOLE))).as_py():
-            commas = any(_any(matches(other, _DECIMAL_COMMA)) for other in table.columns)
-            return (name, pc.index(pointed, True).as_py()) if commas else None
-    return None
+def _in_plain_notation(column: Any) -> Any:
+    """The cells with a decimal point and no thousands separator, if one notation fits them all."""
+    for thousands, decimal in _NOTATIONS:
+        number = rf"(?i)[-+]?({_GROUPED.format(thousands)}|[0-9]*)({decimal}[0-9]*)?(e[-+]?[0-9]+)?"
+        if pc.all(matches(column, re.compile(number))).as_py():
+            return pc.replace_substring(pc.replace_substring_regex(column, thousands, ""), ",", ".")
+    return column
+
+
+def _has_two_readings(column: Any, mark: str) -> bool:
+    """Whether the mark is there, and each time could part thousands as well as decimals."""
+    either = re.compile(rf"{MISSING.pattern}|[-+]?([0-9]+|[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})")
+    fits = all(pc.all(matches(part, either), min_count=0).as_py() for part in (column[:64], column))
+    return fits and _any(pc.match_substring(column, mark))
+
+
+def settle_marks(table: Any, where: str, decimal: str | None, *, point_is_usual: bool) -> Any:
+    """Rewrite the columns of numbers such as 1,234 or 1.234, as the decimal mark decides.
+
+    If it is not given, the other columns may show it. A comma that nothing settles stays as it is.
+    """
+    pairs = ((i, mark) for i in range(table.num_columns) for mark in ".,")
+    doubtful = {i: mark for i, mark in pairs if _has_two_readings(table[i], mark)}
+    others = [column for i, column in enumerate(table.columns) if doubtful and i not in doubtful]
+    shown = "".join(
+        m for m, sure in _DECIMALS.items() if any(_any(matches(c, sure)) for c in others)
+    )
+    for place, mark in doubtful.items():
+        name, column = table.column_names[place], table[place]
+        if mark == "." and not decimal and ("," in shown or not (shown or point_is_usual)):
+            refuse_ambiguous(where, name, column, mark)
+        if settled := decimal or (shown if len(shown) == 1 else None):
+            plain = pc.replace_substring(column, mark, "." if mark == settled else "")
+            table = table.set_column(place, name, plain)
+    return table
+
+
+def refuse_ambiguous(where: str, name: str, column: Any, mark: str = ",") -> None:
+    if is_text(column.type) and _has_two_readings(column, mark):
+        row = pc.index(pc.match_substring(column, mark), True).as_py()
+        cell, other = column[row].as_py(), ".,".replace(mark, "")
+        raise InputError(
+            f"{where}: column {name!r}, row {row}: {cell} could be {cell.replace(mark, '')} or "
+            f"{float(cell.replace(mark, '.')):g}.\nIf {mark!r} marks thousands, use --decimal "
+            f"{other!r}. If it marks decimals, use --decimal {mark!r}."
+        )
 
 
 def odd_number(cells: list[str]) -> int:

@@ -15,9 +15,9 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.classes import Label, class_key
+from prune_cli.core.names import name_key
 from prune_cli.io.importers import words
 from prune_cli.io.importers.sheets import Column
-from prune_cli.io.tables import column_key
 
 _STARTS = re.compile(r"^|(?<=[\s_.:=/(\[-])|(?<=[^\W\d_])(?=\d)")
 _ENDS = re.compile(r"$|(?=[\s_.:=/)\]-])")
@@ -50,7 +50,7 @@ def read_class(text: str) -> Label:
 
 def loose_key(label: Label) -> str:
     """Like `class_key`, for a class in a header, whose case and spaces may have changed."""
-    return column_key(class_key(label))
+    return name_key(class_key(label))
 
 
 def spellings(classes: Sequence[Label]) -> dict[str, Label]:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prune_cli.core.errors import InputError
+from prune_cli.core.names import name_key
 from prune_cli.io import cells
 from prune_cli.io.delimited import unnamed_columns
 from prune_cli.io.importers import words
@@ -23,9 +24,9 @@ from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.sample_columns import with_compound
 from prune_cli.io.importers.sheets import Column, Sheet
 from prune_cli.io.importers.sources import JSON, NUMPY, stem_and_format
-from prune_cli.io.kinds import list_width
 from prune_cli.io.parquet.metadata import Metadata
-from prune_cli.io.tables import column_key, opened, read_cells, read_text
+from prune_cli.io.score_kinds import list_width
+from prune_cli.io.tables import opened, read_cells, read_text
 from prune_cli.io.text_cells import is_text, matches, typed
 
 _AXIS_NAMES = {
@@ -50,8 +51,8 @@ def load_sheet(path: Path, options: ImportOptions) -> Sheet:
             continue
         try:
             with opened(path):
-                if column_key(name) in _AXIS_NAMES and suffix in (*NUMPY, *JSON):
-                    axes[_AXIS_NAMES[column_key(name)]] = tuple(typed(_plain(entry)).to_pylist())
+                if name_key(name) in _AXIS_NAMES and suffix in (*NUMPY, *JSON):
+                    axes[_AXIS_NAMES[name_key(name)]] = tuple(typed(_plain(entry)).to_pylist())
                 elif isinstance(entry := _plain(entry), np.ndarray):
                     arrays[name] = entry
                 elif not pa.types.is_struct(entry.type):
@@ -87,7 +88,7 @@ def _is_beside_predictions(name: str, entries: Iterable[str]) -> bool:
 def _table_entries(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     table = read_cells(path)
     metadata = Metadata.of(table.schema, str(path))
-    if metadata.model_weights or "base_margin" in map(column_key, table.column_names):
+    if metadata.model_weights or "base_margin" in map(name_key, table.column_names):
         raise InputError(
             f"{path}: holds a boosted ensemble, whose members cannot join another pool.\n"
             "The other commands read it as it is, in Parquet."

@@ -9,8 +9,8 @@ from typing import Any
 
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import OptionError, lookup
-from prune_cli.io.kinds import SCORE_KINDS
-from prune_cli.io.tables import column_key
+from prune_cli.core.names import name_key
+from prune_cli.io.score_kinds import SCORE_KINDS
 
 TOP_K = "top-k"
 SCORES = (*SCORE_KINDS, TOP_K)
@@ -19,8 +19,8 @@ AXES = ("model", "sample", "class")
 
 def is_named(name: str, globs: Iterable[str]) -> bool:
     """Whether a flag's value, as it is or as a glob, covers the name in any letter case."""
-    key = column_key(name)
-    return any(key == glob or fnmatchcase(key, glob) for glob in map(column_key, globs))
+    key = name_key(name)
+    return any(key == glob or fnmatchcase(key, glob) for glob in map(name_key, globs))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from prune_cli.io.importers.options import TOP_K, ImportOptions
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.sheets import Column, Sheet, is_nameless
 from prune_cli.io.importers.stacks import Hints, split_array
-from prune_cli.io.kinds import SCORE_KINDS
+from prune_cli.io.score_kinds import SCORE_KINDS
 
 _MARKS = words.OUTPUT | {"oof"}
 _GRADES = frozenset({"correct", "wrong", "error", "hit", "match"})

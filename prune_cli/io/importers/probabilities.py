@@ -12,7 +12,7 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.io.importers import words
 from prune_cli.io.importers.families import sums_to_one
 from prune_cli.io.importers.outputs import Output
-from prune_cli.io.kinds import SCORE_KINDS, SUM_TOLERANCE
+from prune_cli.io.score_kinds import SCORE_KINDS, SUM_TOLERANCE
 
 _TELLING_ROWS = 20
 

@@ -14,7 +14,7 @@ from prune_cli.io.importers.sample_columns import interchangeable
 from prune_cli.io.importers.score_order import shown_order
 from prune_cli.io.importers.sheets import Column
 from prune_cli.io.importers.stacks import Hints
-from prune_cli.io.kinds import SCORE_KINDS
+from prune_cli.io.score_kinds import SCORE_KINDS
 
 # From this many rows on, scores that always fall from left to right are no accident.
 _TELLING_ROWS = 10

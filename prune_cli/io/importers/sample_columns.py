@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.names import name_key
 from prune_cli.io.importers import words
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.sheets import Column, Sheet
-from prune_cli.io.tables import column_key, is_index
+from prune_cli.io.tables import is_index
 from prune_cli.io.text_cells import is_text, matches
 
 _NAMES = {
@@ -71,7 +72,7 @@ def describe_samples(
 def named_column(sheet: Sheet, role: str, options: ImportOptions) -> Column | None:
     """The column that a flag gives this role, if the sheet has it."""
     asked = getattr(options, f"{role}_column")
-    found = (c for c in sheet.columns if asked and column_key(c.name) == column_key(asked))
+    found = (c for c in sheet.columns if asked and name_key(c.name) == name_key(asked))
     return next(found, None)
 
 
@@ -103,7 +104,7 @@ def _label_column(sheet: Sheet) -> Column | None:
         plain = [column for column in named if not words.says(column.name, words.LOOSE_LABEL)]
         return _one(sheet, sure or plain or named, "label")
     for column in sheet.columns:
-        if column_key(column.name) != "correct" or column.fractional:
+        if name_key(column.name) != "correct" or column.fractional:
             continue
         if set(column.distinct) <= {0, 1}:
             raise InputError(
@@ -195,10 +196,10 @@ def id_text(column: Column) -> Any:
 
 def with_compound(sheet: Sheet, key: str | None) -> Sheet:
     """A key such as "user,item" becomes one column, which takes the place of those two."""
-    by_key = {column_key(column.name): column for column in sheet.columns}
-    wanted = list(map(column_key, (key or "").split(",")))
+    by_key = {name_key(column.name): column for column in sheet.columns}
+    wanted = list(map(name_key, (key or "").split(",")))
     if not key or len(wanted) < 2 or not by_key.keys() >= set(wanted):
         return sheet
     joined = pc.binary_join_element_wise(*(id_text(by_key[name]) for name in wanted), "_")
-    others = (column for column in sheet.columns if column_key(column.name) not in wanted)
+    others = (column for column in sheet.columns if name_key(column.name) not in wanted)
     return replace(sheet, columns=(Column(key, joined), *others))

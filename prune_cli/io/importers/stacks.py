@@ -16,7 +16,7 @@ from prune_cli.io.importers.families import sums_to_one
 from prune_cli.io.importers.options import AXES, TOP_K, ImportOptions
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.sheets import Column, Sheet, has_fraction
-from prune_cli.io.kinds import SCORE_KINDS
+from prune_cli.io.score_kinds import SCORE_KINDS
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from prune_cli.core.classes import Label, class_key, sort_classes
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.runner import Runner
 from prune_cli.core.source import ReadOptions
-from prune_cli.io import cells, class_order, kinds
+from prune_cli.io import cells, class_order, score_kinds
 from prune_cli.io.parquet import survey
 from prune_cli.io.parquet.layouts import WideTable
 from prune_cli.io.parquet.survey import Values
@@ -47,10 +47,10 @@ def find_contents(
         head = _margin_head(table, [base, *models])
     else:
         head = _score_head(table, models, known, options.scores, runner)
-    width = max(2, kinds.common_width(where, head)) if head else 0
+    width = max(2, score_kinds.common_width(where, head)) if head else 0
     found = dict.fromkeys(models, "margins" if base else "classes")
     if not base:
-        found |= kinds.score_kinds(where, head, options.scores, lenient=lenient)
+        found |= score_kinds.score_kinds(where, head, options.scores, lenient=lenient)
     class_order.require_few_classes(where, max(width, len(names or ())))
     voters = [name for name in models if found[name] == "classes"]
     notice = None
@@ -78,7 +78,7 @@ def find_contents(
     if logits and not options.scores:
         who = "All models give" if logits == models else f"Model {examples(logits, 3)}: these are"
         softmax = f"{who} logits, so softmax is applied."
-    widths = {name: kinds.list_width(array) for name, array in head.items()}
+    widths = {name: score_kinds.list_width(array) for name, array in head.items()}
     return Contents(
         found, widths, classes, names is not None, tuple(filter(None, (softmax, notice)))
     )
@@ -87,12 +87,16 @@ def find_contents(
 def _margin_head(table: WideTable, columns: list[str]) -> dict[str, Any]:
     for name in columns:
         if not cells.is_number(cells.item_type(table.types[name])):
-            raise kinds.not_a_model(table.name, name, "is not numeric, so it is no boosting round")
+            raise score_kinds.not_a_model(
+                table.name, name, "is not numeric, so it is no boosting round"
+            )
     head = survey.read_head(table, columns)
-    width = kinds.list_width(head[columns[0]])
+    width = score_kinds.list_width(head[columns[0]])
     for name in columns:
-        if kinds.list_width(head[name]) != width:
-            raise kinds.not_a_model(table.name, name, "does not have the shape of base_margin")
+        if score_kinds.list_width(head[name]) != width:
+            raise score_kinds.not_a_model(
+                table.name, name, "does not have the shape of base_margin"
+            )
     return head
 
 
@@ -112,7 +116,7 @@ def _score_head(
             if len(keys) > 2 or not (asked or certain):
                 del head[name]
         elif len(keys) > 2:
-            raise kinds.not_a_model(
+            raise score_kinds.not_a_model(
                 table.name,
                 name,
                 f"holds one fraction per sample, which cannot describe {len(keys)} classes",
@@ -135,6 +139,6 @@ def _predicted(table: WideTable, voters: list[str], labels: Values, runner: Runn
     predicted = survey.merge_counts(survey.count_values(table, unproven, runner))
     for name, values in predicted.items():
         if any(isinstance(value, float) and not np.isfinite(value) for value in values):
-            raise kinds.not_a_model(table.name, name, "holds an infinite value")
-    kinds.refuse_strays(table.name, predicted, labels, len(voters))
+            raise score_kinds.not_a_model(table.name, name, "holds an infinite value")
+    score_kinds.refuse_strays(table.name, predicted, labels, len(voters))
     return [value for values in predicted.values() for value in values]

@@ -15,9 +15,9 @@ from prune_cli.core.batch import Batch, Fault, Request, batch_length
 from prune_cli.core.classes import class_key
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
-from prune_cli.io.kinds import SUM_TOLERANCE
 from prune_cli.io.parquet.chunks import Chunk
 from prune_cli.io.parquet.roles import Roles
+from prune_cli.io.score_kinds import SUM_TOLERANCE
 
 _MISSING = "the value is missing (null or NaN)"
 _ROUNDING = 1e-6

@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.names import find_name
 from prune_cli.core.source import ReadOptions
 from prune_cli.io import cells
 from prune_cli.io.files import ParquetSource
 from prune_cli.io.parquet.chunks import Chunk, TableChunk, file_chunks
 from prune_cli.io.parquet.long_layout import pivot
 from prune_cli.io.parquet.metadata import Metadata
-from prune_cli.io.parquet.roles import Roles, find_column, find_roles
+from prune_cli.io.parquet.roles import Roles, find_roles
 from prune_cli.io.parquet.tensor_layout import is_tensor, split_tensor
 
 
@@ -58,7 +59,7 @@ def _widen(table: WideTable) -> WideTable:
     if not table.n_rows:
         raise InputError(f"{table.name}: has no rows.")
     model, prediction = (
-        find_column(list(table.types), name, table.name) for name in ("model", "prediction")
+        find_name(list(table.types), name, table.name) for name in ("model", "prediction")
     )
     tensors = [name for name in table.roles.others if is_tensor(table.types[name])]
     chunks: Sequence[Chunk]

@@ -19,12 +19,12 @@ from prune_cli.core.settings import MAX_FOLDS
 from prune_cli.core.source import ReadOptions
 from prune_cli.io import cells, class_order
 from prune_cli.io.files import Input
-from prune_cli.io.kinds import SCORE_KINDS, not_a_model
 from prune_cli.io.parquet import layouts, survey
 from prune_cli.io.parquet.contents import Contents, find_contents
 from prune_cli.io.parquet.decode import LARGEST, Plan, TablePart
 from prune_cli.io.parquet.layouts import WideTable
 from prune_cli.io.parquet.roles import Roles, filter_models
+from prune_cli.io.score_kinds import SCORE_KINDS, not_a_model
 
 
 @dataclass(frozen=True)

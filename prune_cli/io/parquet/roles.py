@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.core.names import find_name
 from prune_cli.core.source import ReadOptions
 
 RESERVED = ("label", "id", "weight", "fold", "base_margin")
@@ -30,14 +31,6 @@ class Roles:
     others: tuple[str, ...]
 
 
-def find_column(names: Sequence[str], wanted: str, where: str) -> str | None:
-    """The column of this name, in any letter case."""
-    found = [name for name in names if name.strip().lower() == wanted.strip().lower()]
-    if len(found) > 1:
-        raise InputError(f"{where}: columns {examples(found)} could each be {wanted!r}. Keep one.")
-    return found[0] if found else None
-
-
 def find_roles(
     schema: Any, options: ReadOptions, inherited: ReadOptions, where: str, keys: Sequence[str] = ()
 ) -> Roles:
@@ -53,7 +46,7 @@ def find_roles(
         asked, earlier = (getattr(o, f"{role}_column", None) for o in (options, inherited))
         wanted = asked or (earlier if earlier in names else role)
         exact = wanted in names and wanted in (asked, earlier)
-        roles[role] = wanted if exact else find_column(names, wanted, where)
+        roles[role] = wanted if exact else find_name(names, wanted, where)
         if asked and roles[role] is None:
             raise OptionError(
                 f"{where}: no column {asked!r} for --{role}-column. It has {examples(names, 8)}."

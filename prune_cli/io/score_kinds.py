@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from prune_cli.io.parquet.survey import Values
 
 SUM_TOLERANCE = 0.01
 SCORE_KINDS = ("probabilities", "logits")
+
+K = TypeVar("K")
 
 
 def not_a_model(where: str, column: str, why: str, advice: str = "") -> InputError:
@@ -54,18 +57,18 @@ def score_kinds(
 ) -> dict[str, str]:
     """Probabilities or logits, for each column of scores.
 
-    ``asked`` settles the doubtful ones. It turns evident probabilities into logits only if
-    the pool holds nothing else, since a pool may mix the two. A ``lenient`` read takes doubtful
-    lists of fractions for probabilities, so that their sums are reported.
+    A ``lenient`` read takes doubtful lists of fractions for probabilities, so that their sums
+    are reported.
     """
     rows = {column: cells.score_rows(array, list_width(array))[0] for column, array in head.items()}
-    evident = {column: _evident_kind(values) for column, values in rows.items()}
-    if asked == "logits" and set(evident.values()) == {"probabilities"}:
-        return dict.fromkeys(head, asked)
+    evident = {column: evident_kind(values) for column, values in rows.items()}
     kinds = {}
-    for column, kind in evident.items():
+    for column, settled in settle_kinds(evident, asked).items():
         whole = not cells.is_real(cells.item_type(head[column].type))
-        settled = kind if kind == "probabilities" else asked or (None if whole else kind)
+        if whole and settled == "logits" != asked:
+            settled = None
+        elif settled is None and not whole and _exceed_shares(rows[column]):
+            settled = "logits"
         if settled is None and lenient and not whole and rows[column].shape[1] > 1:
             settled = "probabilities"
         if settled is None:
@@ -79,20 +82,43 @@ def score_kinds(
     return kinds
 
 
-def _evident_kind(rows: Array) -> str | None:
-    """Judged by most rows, so that one bad row is reported and changes no meaning."""
-    rows = rows[~np.isnan(rows).any(axis=1)].astype(np.float64)
-    inside = np.asarray(((rows >= 0) & (rows <= 1 + SUM_TOLERANCE)).all(axis=1))
+def sums_to_one(scores: Array, axis: int = -1) -> bool:
+    """Judged by most rows, so that a bad row is reported and changes no meaning."""
+    with np.errstate(all="ignore"):
+        sums, lowest = scores.sum(axis=axis, dtype=np.float64), scores.min(axis=axis)
+    fine = (np.abs(sums - 1) <= 2 * SUM_TOLERANCE) & (lowest > -1e-6)
+    # Rows of zeros were never predicted.
+    counted = np.isfinite(sums) & ((sums != 0) | (lowest != 0))
+    return bool(2 * fine.sum() >= max(1, counted.sum()))
+
+
+def evident_kind(rows: Array) -> str | None:
+    """What (n_samples, n_scores) values show themselves to be, if anything."""
     if rows.shape[1] == 1:
-        return "probabilities" if inside.sum() >= 0.9 * len(rows) else None
-    sums = np.where(inside[:, None], rows, 0).sum(axis=1)
-    if 2 * np.count_nonzero(np.abs(sums - 1) <= SUM_TOLERANCE) >= len(rows):
+        outside = np.count_nonzero((rows < 0) | (rows > 1 + SUM_TOLERANCE))
+        return "probabilities" if 10 * outside <= np.count_nonzero(rows == rows) else None
+    if sums_to_one(rows) or not np.nan_to_num(rows).any():
         return "probabilities"
-    return None if inside.all() or _are_percentages(rows) else "logits"
+    # Counts and percentages are never negative; logits almost always are somewhere.
+    return "logits" if rows.dtype.kind == "f" and (rows < -SUM_TOLERANCE).any() else None
 
 
-def _are_percentages(rows: Array) -> bool:
-    return bool((rows >= 0).all() and np.allclose(rows.sum(axis=1), 100, rtol=SUM_TOLERANCE))
+def settle_kinds(evident: Mapping[K, str | None], asked: str | None) -> dict[K, str | None]:
+    """Let ``asked`` settle the doubtful models.
+
+    It turns evident probabilities into logits only if the pool holds nothing else, since a pool
+    may mix the two.
+    """
+    if asked == "logits" and set(evident.values()) == {"probabilities"}:
+        return dict.fromkeys(evident, asked)
+    return {key: k if k == "probabilities" else asked or k for key, k in evident.items()}
+
+
+def _exceed_shares(rows: Array) -> bool:
+    """Whether lists leave 0..1 and are no percentages."""
+    rows = rows[~np.isnan(rows).any(axis=1)].astype(np.float64)
+    percent = np.allclose(rows.sum(axis=1), 100, rtol=SUM_TOLERANCE)
+    return rows.shape[1] > 1 and not percent and bool(((rows < 0) | (rows > 1.01)).any())
 
 
 def _doubt(rows: Array, whole: bool) -> str:

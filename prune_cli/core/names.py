@@ -1,0 +1,65 @@
+"""When two names of columns, models or classes are the same but for their spelling."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+
+from prune_cli.core.errors import InputError, examples
+
+
+def name_key(name: str) -> str:
+    """The text by which names are matched: any case, any Unicode form, spaces as underscores.
+
+    >>> name_key(" True Label") == name_key("true_label")
+    True
+    """
+    return re.sub(r"[\s_]+", "_", _folded(name))
+
+
+def find_name(names: Collection[str], wanted: str, where: str) -> str | None:
+    """The one of a table's columns that goes by this name, if any."""
+    found = [name for name in names if name_key(name) == name_key(wanted)]
+    if len(found) > 1:
+        raise InputError(f"{where}: columns {examples(found)} could each be {wanted!r}. Keep one.")
+    return found[0] if found else None
+
+
+def match_names(wanted: Sequence[str], available: Collection[str]) -> dict[str, str]:
+    """For each wanted name, itself if it is available, or else its only other spelling."""
+    alike: dict[str, list[str]] = {}
+    present = set(available)
+    for name in present.difference(wanted):
+        alike.setdefault(name_key(name), []).append(name)
+    options = {n: [n] if n in present else alike.pop(name_key(n), []) for n in wanted}
+    return {name: found[0] for name, found in options.items() if len(found) == 1}
+
+
+def spelled_alike(values: Iterable[object]) -> list[list[str]]:
+    """The groups of texts that differ only by case, Unicode form or spaces around them.
+
+    >>> spelled_alike(["Cat", "dog", "cat", "dog", 1])
+    [['Cat', 'cat']]
+    """
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(value for value in values if isinstance(value, str)):
+        alike.setdefault(_folded(text), []).append(text)
+    return [group for group in alike.values() if len(group) > 1]
+
+
+def describe_spellings(groups: Sequence[Sequence[str]]) -> str:
+    r"""The first groups, for a message. Texts that would look the same show their code points.
+
+    >>> print(describe_spellings([["Cat", "cat"], ["\xe9", "e\u0301"]]))
+    'Cat' and 'cat'; '\xe9' and 'e\u0301'
+    """
+    described = []
+    for group in groups[:3]:
+        distinct = len({unicodedata.normalize("NFKC", text) for text in group}) == len(group)
+        described.append(" and ".join(map(repr if distinct else ascii, group)))
+    return "; ".join(described)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
