@@ -31,11 +31,15 @@ Row = Sequence[str]
 
 @dataclass(frozen=True)
 class TextFormat:
-    """How a text table was saved. By default it is UTF-8, and its lines show the rest."""
+    """How a text table was saved. By default it is UTF-8, and its lines show the rest.
+
+    Without ``trim``, cells keep the spaces around them.
+    """
 
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    trim: bool = True
 
     def __post_init__(self) -> None:
         try:
@@ -67,7 +71,7 @@ def parse_delimited(text: str, where: str, saved: TextFormat) -> Any:
             raise InputError(f"{where}: has no rows below a header.")
         width = _usual_width(list(rows.values()))[0]
         header, skipped = _find_header(rows, width, where)
-        table = _body(text, separator, width, skipped, where)
+        table = _body(text, separator, width, skipped, where, saved.trim)
     except (csv.Error, pa.ArrowException) as error:
         raise InputError(f"{where}: cannot be read as a table ({error}).") from error
     names = [*(header or ()), *[""] * width][:width]
@@ -164,7 +168,7 @@ def _is_header(first: Row, below: Sequence[Row]) -> bool:
     return rising and (len(names) > 1 or list(first) == ["0"]) and not any(whole_rows)
 
 
-def _body(text: str, separator: str, width: int, skipped: int, where: str) -> Any:
+def _body(text: str, separator: str, width: int, skipped: int, where: str, trim: bool) -> Any:
     misfits: list[Any] = []
 
     def skip(row: Any) -> str:
@@ -186,7 +190,8 @@ def _body(text: str, separator: str, width: int, skipped: int, where: str) -> An
         raise _misfit(where, row, misfits[0].actual_columns, width)
     columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
     filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    return pa.table(columns, names=names).filter(filled)
+    table = pa.table(columns, names=names) if trim else table
+    return table if pc.all(filled).as_py() else table.filter(filled)
 
 
 def _misfit(where: str, line: str, count: int, width: int) -> InputError:

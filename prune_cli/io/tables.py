@@ -63,7 +63,9 @@ def read_cells(path: PathLike, text: TextFormat = PLAIN_TEXT) -> Any:
         with opened(path):
             table = pq.read_table(Path(path).absolute(), partitioning=None)
     elif Path(path).suffix.lower() == EXCEL:
-        table = parse_delimited(_sheet_as_csv(path), str(path), TextFormat(None, ",", "."))
+        table = parse_delimited(
+            _sheet_as_csv(path), str(path), TextFormat(None, ",", ".", text.trim)
+        )
     else:
         table = parse_delimited(read_text(path, text.encoding), str(path), text)
     if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
