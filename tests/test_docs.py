@@ -7,7 +7,7 @@ import pytest
 
 import prune_cli
 from prune_cli.cli.main import COMMANDS, cli
-from prune_cli.core.metrics import METRICS
+from prune_cli.core.metrics import metric_names
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.selectors.registry import METHODS
 from tests.cli.shell import shell
@@ -35,7 +35,7 @@ def folder(tmp_path, monkeypatch):
     ("page", "names"),
     [
         ("commands", [f"prune {name}" for name in COMMANDS]),
-        ("methods", [*METHODS, *METRICS]),
+        ("methods", [*METHODS, *metric_names()]),
         ("coloring", list(MEASURES)),
         ("python", prune_cli.__all__),
     ],

@@ -17,4 +17,4 @@ def load(path: PathLike) -> Document:
 def save(result: Any, path: PathLike) -> None:
     """Write a result as the JSON document that its command writes."""
     with atomic(path) as file:
-        file.write(to_json(result).encode())
+        file.write(to_json(result, path).encode())

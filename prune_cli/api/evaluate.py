@@ -11,7 +11,13 @@ from prune_cli.api.predictions import Pool, open_like, open_pool
 from prune_cli.api.select import merge
 from prune_cli.core.selection import Selection
 from prune_cli.core.settings import Settings
-from prune_cli.evaluation.compare import DEFAULT_METHODS, Comparison, compare_methods, entrants
+from prune_cli.evaluation.compare import (
+    DEFAULT_METHODS,
+    Comparison,
+    compare_methods,
+    default_methods,
+    entrants,
+)
 from prune_cli.evaluation.evaluate import Evaluation, Gates, evaluate_selection
 from prune_cli.io.applied import applied_tables
 
@@ -29,7 +35,8 @@ def evaluate(
     ``passed`` says whether the gates ``max_drop`` and ``min_score`` held.
     """
     pool = open_like(selection, predictions)
-    return evaluate_selection(selection, pool, metric, Gates(max_drop, min_score))
+    settings = selection.parameters.updated({"metric": metric} if metric else {})
+    return evaluate_selection(selection, pool, settings, Gates(max_drop, min_score))
 
 
 def apply(selection: Selection, predictions: Pool) -> Any:
@@ -64,5 +71,8 @@ def compare(
     ``measures``. Times differ from run to run; ``timed=False`` leaves them out.
     """
     settings = merge(settings, options)
+    opened = [open_pool(pool) for pool in pools]
+    if methods is DEFAULT_METHODS and opened:
+        methods = default_methods(opened[0].task)
     rows = entrants(methods, measures, settings)
-    return compare_methods([open_pool(pool) for pool in pools], rows, settings, timed=timed)
+    return compare_methods(opened, rows, settings, timed=timed)

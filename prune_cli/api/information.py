@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from prune_cli.api.predictions import Pool, open_like, open_pool
+from prune_cli.core.errors import OptionError
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import choose_rule
+from prune_cli.core.restore import selection_predictor
+from prune_cli.core.rules import choose_rule, full_pool
 from prune_cli.core.selection import Selection
 from prune_cli.diversity.information.document import Information, Parameters
 from prune_cli.diversity.information.measuring import measure_information
-from prune_cli.evaluation.evaluate import selection_rule, selection_weights
 
 
 def information(
@@ -51,9 +52,12 @@ def information_of(
     """With a selection, ``pool`` must have been opened with its models and classes."""
     pool.require_labels("information")
     pool.require_voters("multi-information")
-    weights, rule = pool.pool_weights, choose_rule(pool, None)
+    if not pool.task.exclusive:
+        raise OptionError(f"{pool.name}: multi-information needs one class a sample.")
+    predictor = full_pool(pool, choose_rule(pool, None))
     if selection is not None:
-        weights, rule = selection_weights(selection, pool)[0], selection_rule(selection, pool)
+        own = selection_predictor(selection, pool)
+        predictor = predictor.with_weights(1.0 * (own.weights != 0)) if own.fitted else own
     given = [estimator] if isinstance(estimator, str) else estimator
     names = tuple(name.strip() for listed in given for name in listed.split(","))
-    return measure_information(pool, weights, rule, Parameters(names, curve, selection is not None))
+    return measure_information(pool, predictor, Parameters(names, curve, selection is not None))

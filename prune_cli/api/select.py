@@ -6,18 +6,17 @@ that is given an earlier step's result starts from that result's parameters.
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from prune_cli.api.predictions import Pool, open_pool
-from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.selection import Selection
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.matrix import DiversityMatrix, diversity_matrix
 from prune_cli.evaluation.select import make_selection
-from prune_cli.evaluation.workbench import Workbench
 from prune_cli.grouping.groups import Groups, build_groups
 from prune_cli.io.files import Input
 from prune_cli.io.parquet.reader import Reader
@@ -71,7 +70,7 @@ def rank(
     settings = replace(merge(settings or groups.parameters, options), method="coloring")
     if limit := groups.parameters.max_size:
         settings = replace(settings, max_size=min(limit, settings.max_size or limit))
-    return make_selection(_resume(groups.source, predictions, settings), groups)
+    return _resume(groups.source, predictions, settings, groups)
 
 
 def select(
@@ -94,22 +93,18 @@ def select(
     ['good']
     """
     if not isinstance(source, DiversityMatrix | Groups):
-        return make_selection(Workbench.of(open_pool(source), merge(settings, options)))
+        return make_selection(open_pool(source), merge(settings, options))
     earlier = source.parameters
     settings = merge(settings or earlier, options)
     done = _GROUPING if isinstance(source, Groups) else _MEASURING
     if settings.method not in (None, "coloring") or differ(settings, earlier, done):
-        return make_selection(_resume(source.source, predictions, settings))
+        return _resume(source.source, predictions, settings)
     groups = source if isinstance(source, Groups) else group(source, settings)
     return rank(groups, settings, predictions=predictions)
 
 
 def merge(settings: Settings | None, options: dict[str, Any]) -> Settings:
-    if unknown := options.keys() - {field.name for field in fields(Settings)}:
-        raise OptionError(f"Unknown option {examples(sorted(unknown))}.")
-    if "pv_weights" in options:
-        options = {**options, "pv_weights": tuple(options["pv_weights"])}
-    return replace(settings or Settings(), **options)
+    return (settings or Settings()).updated(options)
 
 
 def differ(first: Settings, second: Settings, names: tuple[str, ...]) -> bool:
@@ -126,15 +121,17 @@ def source_input(source: Source) -> Input:
         raise InputError(f"{error}\nGive the document's predictions with --preds.") from error
 
 
-def _resume(source: Source, given: Pool | None, settings: Settings) -> Workbench:
-    """Count a document's predictions again, and refuse them if they have changed."""
+def _resume(
+    source: Source, given: Pool | None, settings: Settings, groups: Groups | None = None
+) -> Selection:
+    """Select from a document's predictions, and refuse them if they have changed."""
     if not isinstance(given, Predictions):
         given = Reader(source.options).open(Input.of(given) if given else source_input(source))
-    bench = Workbench.of(given, settings)
-    if source.fingerprint not in ("", bench.source.fingerprint):
+    selection = make_selection(given, settings, groups)
+    if source.fingerprint not in ("", selection.source.fingerprint):
         raise InputError(
             f"{given.name}: these are not the predictions that the document was made from: the "
             "fingerprint has changed.\nRun the earlier steps again, or give the right file with "
             "--preds."
         )
-    return bench
+    return selection

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from prune_cli.cli.inputs import input_options, opening
+from prune_cli.cli.options import given_settings, metric
 from prune_cli.cli.outputs import Formats, notify, rendered
-from prune_cli.core.metrics import METRICS
 from prune_cli.evaluation.evaluate import Gates, evaluate_selection
 from prune_cli.io import exports
 from prune_cli.io.files import Input
@@ -21,7 +21,7 @@ FORMATS = Formats(
 @click.command("evaluate")
 @click.argument("selection")
 @click.argument("predictions")
-@click.option("--metric", type=click.Choice(list(METRICS)), help="[default: the selection's]")
+@metric
 @click.option("--max-drop", type=float, help="Exit 1 if the full pool is better by more than this.")
 @click.option("--min-score", type=float, help="Exit 1 if the score is worse than this.")
 @FORMATS.options
@@ -40,7 +40,9 @@ def command(selection: str, predictions: str, **flags: Any) -> None:
     with opening(flags) as opener:
         chosen = opener.selection(selection)
         pool = opener.pool(Input.of(predictions), like=chosen)
-        result = evaluate_selection(chosen, pool, flags["metric"], gates)
+        result = evaluate_selection(
+            chosen, pool, chosen.parameters.updated(given_settings(flags)), gates
+        )
     # A reader that has gone away must not turn a failed gate into a pass.
     with suppress(BrokenPipeError):
         FORMATS.emit(result, flags)

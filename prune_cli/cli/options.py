@@ -10,9 +10,10 @@ import click
 from click.core import ParameterSource
 
 from prune_cli.core.errors import OptionError
-from prune_cli.core.metrics import METRICS
-from prune_cli.core.predictors import RULES
-from prune_cli.core.settings import Settings
+from prune_cli.core.metrics import metric_names
+from prune_cli.core.metrics.custom import METRIC_INPUTS
+from prune_cli.core.rules import RULES
+from prune_cli.core.settings import CostLimit, Settings
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.grouping.coloring import COLORERS
 from prune_cli.grouping.ranking import RANKINGS
@@ -67,6 +68,21 @@ def text_format(flags: dict[str, Any]) -> TextFormat:
 seed = setting("--seed", "Seed for everything random.")
 max_size = setting("--max-size", "Keep at most this many models.", type=int)
 
+metric = bundle(
+    click.option(
+        "--metric",
+        metavar="NAME|module:function",
+        help=f"One of {', '.join(metric_names())}; or your own. [default: accuracy; for "
+        "regression, rmse; for multilabel, brier]",
+    ),
+    setting("--minimize", "Lower values of your own metric are better."),
+    setting(
+        "--metric-input",
+        "What your own metric is given. [default: by the name of its second parameter]",
+        type=click.Choice(list(METRIC_INPUTS)),
+    ),
+)
+
 published = setting("--published", "Mi & Lu's method exactly: no screen, no guard, a plain vote.")
 pv_weights = setting(
     "--pv-weights", "For pv: the weight of each place.", callback=_numbers, metavar="LIST"
@@ -105,13 +121,21 @@ ranking = bundle(
 )
 
 choosing = bundle(
-    setting("--metric", "What to optimize and report.", type=click.Choice(list(METRICS))),
+    metric,
     setting("--size", "Keep exactly this many models.", type=int),
     max_size,
     click.option("--costs", metavar="FILE", help="A table of costs with a 'model' column."),
-    click.option("--cost-column", metavar="NAME", help="The column of --costs to use."),
-    setting("--max-cost", "Keep models that cost at most this in all.", type=float),
+    click.option(
+        "--cost-column",
+        metavar="NAME",
+        multiple=True,
+        help="The column of --costs to use. Repeat it with --max-cost for several limits.",
+    ),
+    click.option(
+        "--max-cost", type=float, multiple=True, help="Keep models that cost at most this in all."
+    ),
     setting("--tolerance", "Keep the least that scores within this of the full pool.", type=float),
+    setting("--confidence", "How sure it must be that the tolerance holds."),
     setting(
         "--combine", "How kept models predict. [default: by pool]", type=click.Choice(list(RULES))
     ),
@@ -134,10 +158,23 @@ def given_settings(flags: dict[str, Any]) -> dict[str, Any]:
         for field in fields(Settings)
         if field.name in flags and source(field.name) is not ParameterSource.DEFAULT
     }
-    if "costs" in given:
-        given["costs"] = read_model_values(
-            given["costs"], flags["cost_column"], "--cost-column", text_format(flags)
-        )
-    elif flags.get("cost_column"):
-        raise OptionError("--cost-column needs --costs FILE.")
+    if "costs" in flags:
+        given |= _costs(flags, given.pop("max_cost", ()))
     return given
+
+
+def _costs(flags: dict[str, Any], limits: tuple[float, ...]) -> dict[str, Any]:
+    """The first column and limit are ``costs`` and ``max_cost``, and the others are ``limits``."""
+    columns = flags["cost_column"]
+    if columns and not flags["costs"]:
+        raise OptionError("--cost-column needs --costs FILE.")
+    if max(len(columns), len(limits)) > 1 and len(columns) != len(limits):
+        raise OptionError("For several limits, give one --cost-column for each --max-cost.")
+    found: dict[str, Any] = {"max_cost": limits[0]} if limits else {}
+    if flags["costs"]:
+        found["costs"], *others = (
+            read_model_values(flags["costs"], column, "--cost-column", text_format(flags))
+            for column in columns or [None]
+        )
+        found["limits"] = tuple(map(CostLimit, columns[1:], others, limits[1:]))
+    return {name: value for name, value in found.items() if value != ()}

@@ -6,6 +6,7 @@ import io
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -82,8 +83,9 @@ class Formats:
         name, output = self.choose(flags), flags["output"] or STDOUT
         shown = sys.stdout.isatty() and (name == "table" or output != STDOUT)
         if output != STDOUT or not shown:
-            write = {"table": self._plain_table, "json": to_json, **self.others}[name]
-            data = write(result)
+            usual: dict[str, Writer] = {"table": self._plain_table}
+            usual["json"] = partial(to_json, path=output)
+            data = {**usual, **self.others}[name](result)
             with atomic(output) as file:
                 file.write(data.encode() if isinstance(data, str) else data)
         if shown:

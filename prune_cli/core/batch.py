@@ -70,7 +70,7 @@ class Batch:
 
     @property
     def correct(self) -> Array:
-        """Whether each model names the true class, (n_models, n_samples)."""
+        """Whether each of the ``votes`` is the label."""
         return np.asarray(self.votes == self.truth.astype(self.votes.dtype))
 
     def true_class_scores(self) -> Array:
@@ -90,6 +90,11 @@ class Batch:
         arrays: dict[str, Any] = {name: take(array, axis) for name, array, axis in self._arrays()}
         columns = {name: take(codes, 0) for name, codes in self.columns.items() if name != "id"}
         return Batch(**arrays, columns=columns)
+
+    def without_models(self) -> Batch:
+        """What is known of the samples themselves."""
+        votes = np.empty((0, len(self)), self.votes.dtype)
+        return Batch(votes, labels=self.labels, weights=self.weights, columns=self.columns)
 
     def with_columns(self, columns: Mapping[str, Array]) -> Batch:
         return replace(self, columns={**self.columns, **columns})

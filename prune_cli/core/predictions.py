@@ -13,12 +13,12 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch, MemoryPart, Part, Request, join_batches
+from prune_cli.core.blocks import BlockFilter
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.runner import Runner
 from prune_cli.core.sample_columns import SampleColumn, WeightSums, annotate
 from prune_cli.core.source import ReadOptions
-from prune_cli.core.splits import FoldFilter, stratify
 from prune_cli.core.task import CLASSIFICATION, Task
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Predictions:
     def require_labels(self, purpose: str) -> None:
         if not self.labelled:
             raise InputError(
-                f"{self.name}: no label column, and {purpose} needs the true classes.\n"
+                f"{self.name}: no label column, and {purpose} needs the true answers.\n"
                 "Add a column called 'label', or name it with --label-column."
             )
 
@@ -180,18 +180,11 @@ class Predictions:
         """Every sample in one batch."""
         return join_batches(list(self.cached(scores=scores).batches(scores=scores)))
 
-    def with_folds(self, n_folds: int, seed: int) -> Predictions:
-        """The file's own folds if it has two or more, else shuffled, stratified ones."""
-        if self.n_folds > 1:
+    def only_blocks(self, blocks: tuple[int, ...]) -> Predictions:
+        """The samples of these blocks. ``n_samples`` remains that of the whole pool."""
+        if len(blocks) >= self.n_folds:
             return self
-        n_folds = min(n_folds, self.n_samples)
-        return replace(self, parts=stratify(self.parts, n_folds, seed), n_folds=n_folds)
-
-    def without_folds(self, held_out: tuple[int, ...]) -> Predictions:
-        """The samples outside these folds. ``n_samples`` remains that of the whole pool."""
-        if not held_out:
-            return self
-        return replace(self, parts=tuple(FoldFilter(part, held_out) for part in self.parts))
+        return replace(self, parts=tuple(BlockFilter(part, blocks) for part in self.parts))
 
 
 def _listed(function: Callable[[Batch], T], batch: Batch) -> list[T]:

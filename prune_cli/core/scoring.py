@@ -1,120 +1,98 @@
-"""Score many candidate ensembles in one pass, with paired standard errors."""
+"""Score many candidate ensembles in one pass over the data."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, weighted_products
-from prune_cli.core.batch import Batch
+from prune_cli.core.arrays import Array
+from prune_cli.core.batch import Batch, join_batches
+from prune_cli.core.bootstrap import REPLICATES, bootstrap_covariance
 from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import Combined
+from prune_cli.core.predictors import EachModel, Predictor, WeightedPredictor, joined
+from prune_cli.core.scores import Scores, ScoreSums
 
-Z_95 = 1.959964
 _WORKING_CELLS = 2**21
 _OBSERVED_CELLS = 2**25
 
-
-@dataclass(frozen=True)
-class Tally:
-    """Weighted sums of the candidates' per-sample values and of their products. Tallies add."""
-
-    samples: int
-    total: float
-    sums: Array
-    products: Array | None
-
-    @classmethod
-    def of(cls, values: Array, weights: Array | None, *, paired: bool = True) -> Tally:
-        products = weighted_products(values, weights) if paired else None
-        if weights is None:
-            count = values.shape[1]
-            return cls(count, count, values.sum(axis=1, dtype=np.float64), products)
-        return cls(int(np.count_nonzero(weights)), float(weights.sum()), values @ weights, products)
-
-    def __add__(self, other: Tally) -> Tally:
-        products = None if other.products is None else self.products + other.products
-        total = self.total + other.total
-        return Tally(self.samples + other.samples, total, self.sums + other.sums, products)
-
-    @property
-    def scores(self) -> Array:
-        return self.sums / self.total
-
-    def mixed(self, shares: Array) -> Tally:
-        """The tally of weighted means of the candidates, one mean to a row of ``shares``."""
-        products = shares @ self.products @ shares.T
-        return Tally(self.samples, self.total, shares @ self.sums, products)
-
-    def errors(self, reference: int | None = None) -> Array:
-        """The standard error of each score, or of its difference from the reference's."""
-        assert self.products is not None
-        means, squares = self.scores, np.diag(self.products)
-        if reference is not None:
-            means = means - means[reference]
-            squares = squares + squares[reference] - 2 * self.products[reference]
-        variance = np.maximum(squares / self.total - means**2, 0)
-        return np.asarray(np.sqrt(variance / max(1, effective_size(self.total, self.samples) - 1)))
-
-    def interval(self, candidate: int, reference: int | None = None) -> tuple[float, float]:
-        """The 95% interval of a score, or of its difference from the reference's."""
-        center = self.scores[candidate] - (0 if reference is None else self.scores[reference])
-        margin = Z_95 * self.errors(reference)[candidate]
-        return float(center - margin), float(center + margin)
-
-
-def effective_size(total_weight: float, samples: int) -> float:
-    """Weights count as repeats, but small weights do not make the samples fewer."""
-    return max(total_weight, samples)
+# Predictors for every sample, or, by the code in a batch's fold column, for those of one block.
+Candidates = Sequence[Predictor] | Mapping[int, Sequence[Predictor]]
 
 
 def score_candidates(
-    predictions: Predictions, weights: Array, rule: str, metric: Metric, *, paired: bool = True
-) -> Tally:
-    """Score each row of ``weights``, (n_candidates, n_models).
+    predictions: Predictions,
+    candidates: Candidates,
+    metric: Metric,
+    *,
+    paired: int | None = None,
+    replicates: int = REPLICATES,
+) -> Scores:
+    """Each candidate's score, and the errors of the first ``paired`` (by default, of all).
 
-    With weights of shape (n_folds, n_candidates, n_models), each sample is predicted by the
-    candidates of its own fold.
+    Given by block, each sample is predicted by the candidates of its own block, and the samples
+    of other blocks are passed over.
     """
-    scores = rule != "vote"
-    if metric.finish is None:
-        return predictions.scan(partial(_tally, weights, rule, metric, paired), scores=scores)
-    width = predictions.n_classes if metric.needs_probabilities else 1
-    step = max(1, _OBSERVED_CELLS // (predictions.n_samples * width))
-    values = []
-    for start in range(0, weights.shape[-2], step):
-        keep = partial(_keep, weights[..., start : start + step, :], rule, metric)
-        observed, labels, frequencies = (
-            np.concatenate(arrays, axis=axis)
-            for arrays, axis in zip(
-                zip(*predictions.scan(keep, scores=scores), strict=True), (1, 0, 0), strict=True
-            )
-        )
-        values += [metric.finish(one, labels, frequencies / frequencies.sum()) for one in observed]
-    return Tally.of(np.array(values), frequencies, paired=paired)
+    if isinstance(candidates, Mapping):
+        predictions = predictions.only_blocks(tuple(candidates))
+    first = next(iter(candidates.values())) if isinstance(candidates, Mapping) else candidates
+    scores = predictions.has_scores and any(predictor.reads_scores for predictor in first)
+    n_classes = predictions.n_classes if predictions.task.exclusive else 0
+    if metric.streams:
+        work = partial(_sums, _window(candidates), metric, paired, n_classes)
+        return predictions.scan(work, scores=scores).scores(metric)
+    count = sum(map(len, first))
+    wide = metric.needs_outputs or metric.function or not predictions.task.exclusive
+    step = max(
+        1, _OBSERVED_CELLS // (predictions.n_samples * ((wide and predictions.n_classes) or 1))
+    )
+    means: list[float] = []
+    kept: list[Array] = []
+    for start in range(0, count, step):
+        work_kept = partial(_keep, _window(candidates, start, start + step), metric)
+        pieces_, batches = zip(*predictions.scan(work_kept, scores=scores), strict=True)
+        samples = join_batches(batches)
+        for observed in np.concatenate(pieces_, axis=1):
+            mean, values = _finished(observed, samples, metric)
+            means.append(mean)
+            kept += [values] if paired is None or len(kept) < paired else []
+    per_sample = np.array(kept).reshape(-1, len(samples)) if metric.finish else None
+    if per_sample is not None:
+        found = ScoreSums.of(per_sample, samples, n_classes=n_classes).scores(metric)
+        return replace(found, values=metric.from_mean(np.array(means)))
+    found = ScoreSums.of(np.zeros((0, len(samples))), samples, n_classes=n_classes).scores()
+    covariance = bootstrap_covariance(kept, samples, metric, replicates)
+    return Scores(np.array(means), covariance, found.degrees)
 
 
-def score_batch(batch: Batch, weights: Array, rule: str, metric: Metric) -> Array:
+def score_batch(batch: Batch, predictor: Predictor, metric: Metric) -> Array:
     """Each candidate's score on samples that are all in one batch."""
-    values = observe(batch, weights, rule, metric)
-    shares = batch.frequencies / batch.frequencies.sum()
-    if metric.finish is not None:
-        values = np.array([metric.finish(one, batch.truth, shares) for one in values])
-    return np.asarray(values @ shares)
+    return score_observed(observe(batch, [predictor], metric), batch, metric)
 
 
-def observe(batch: Batch, weights: Array, rule: str, metric: Metric) -> Array:
+def score_observed(observed: Array, batch: Batch, metric: Metric) -> Array:
+    """The scores, given what ``metric.observe`` returns for the batch."""
+    if metric.streams:
+        return metric.from_mean(observed @ (batch.frequencies / batch.frequencies.sum()))
+    return metric.from_mean(np.array([_finished(one, batch, metric)[0] for one in observed]))
+
+
+def observe(batch: Batch, candidates: Candidates, metric: Metric) -> Array:
     """``metric.observe`` for every candidate and sample, worked in pieces that fit the cache."""
-    if weights.ndim == 2:
-        values = [metric.observe(Combined(p, weights, rule)) for p in pieces(batch, len(weights))]
-        return np.concatenate(values, axis=1)
-    found = [(i, observe(rows, weights[fold], rule, metric)) for fold, i, rows in batch.by_fold()]
-    order = np.argsort(np.concatenate([index for index, _ in found]))
-    return np.concatenate([values for _, values in found], axis=1).take(order, axis=1)
+    if isinstance(candidates, Mapping):
+        found = [
+            (i, observe(rows, candidates[block], metric)) for block, i, rows in batch.by_fold()
+        ]
+        order = np.argsort(np.concatenate([index for index, _ in found]))
+        return np.concatenate([values for _, values in found], axis=1).take(order, axis=1)
+    values = [
+        np.concatenate([metric.observe(p.combine(rows)) for rows in pieces(batch, len(p))], axis=1)
+        for p in candidates
+    ]
+    return values[0] if len(values) == 1 else np.concatenate(values)
 
 
 def pieces(batch: Batch, n_candidates: int) -> Iterator[Batch]:
@@ -125,9 +103,45 @@ def pieces(batch: Batch, n_candidates: int) -> Iterator[Batch]:
         yield batch.samples(slice(start, start + step))
 
 
-def _tally(weights: Array, rule: str, metric: Metric, paired: bool, batch: Batch) -> Tally:
-    return Tally.of(observe(batch, weights, rule, metric), batch.weights, paired=paired)
+def _finished(observed: Array, samples: Batch, metric: Metric) -> tuple[float, Array]:
+    """One candidate's score, and what its error is worked out from."""
+    if metric.function is not None:
+        return metric.function(observed, samples.truth, samples.weights), observed
+    assert metric.finish is not None
+    shares = samples.frequencies / samples.frequencies.sum()
+    values = metric.finish(observed, samples.truth, shares)
+    return float(values @ shares), values
 
 
-def _keep(weights: Array, rule: str, metric: Metric, batch: Batch) -> list[tuple[Array, ...]]:
-    return [(observe(batch, weights, rule, metric), batch.truth, batch.frequencies)]
+def _window(candidates: Candidates, start: int = 0, stop: int | None = None) -> Candidates:
+    """The candidates from ``start`` to ``stop``, in as few predictors as can hold them."""
+    if isinstance(candidates, Mapping):
+        return {block: _between(own, start, stop) for block, own in candidates.items()}
+    return _between(candidates, start, stop)
+
+
+def _between(predictors: Sequence[Predictor], start: int, stop: int | None) -> list[Predictor]:
+    """A predictor of any other type is taken whole, if it begins in the window."""
+    found: list[Predictor] = []
+    first = 0
+    for predictor in joined(predictors):
+        rows = slice(max(0, start - first), None if stop is None else max(0, stop - first))
+        if isinstance(predictor, WeightedPredictor):
+            found.append(predictor.take(rows))
+        elif isinstance(predictor, EachModel):
+            found.append(replace(predictor, models=predictor.models[rows]))
+        elif rows.start == 0 and rows.stop != 0:
+            found.append(predictor)
+        first += len(predictor)
+    return [predictor for predictor in found if len(predictor)]
+
+
+def _sums(
+    candidates: Candidates, metric: Metric, paired: int | None, n_classes: int, batch: Batch
+) -> ScoreSums:
+    values = observe(batch, candidates, metric)
+    return ScoreSums.of(values, batch, paired=paired, n_classes=n_classes)
+
+
+def _keep(candidates: Candidates, metric: Metric, batch: Batch) -> list[tuple[Array, Batch]]:
+    return [(observe(batch, candidates, metric), batch.without_models())]

@@ -35,7 +35,7 @@ class Graph:
 
 @dataclass(frozen=True)
 class RankedGroup:
-    """A candidate group. Its figures come from the samples that chose it, so they flatter."""
+    """A candidate group. Its figures come from the samples that chose it, so are optimistic."""
 
     models: tuple[str, ...]
     score: float
@@ -54,6 +54,8 @@ class Estimate:
     difference: float = 0.0
     interval: tuple[float, float] = (0.0, 0.0)
     folds: int = 0
+    splitter: str | None = None
+    minimize: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,12 @@ class Selection:
 
     Attributes
     ----------
-    models : the kept models and their weights, which sum to 1 unless ``combine`` is "sum"
+    models : the kept models and their weights, which sum to 1 under "mean" and "vote"
+    link : under "sum", ``"log"`` if a regressor predicts the exponential of its margin
+    intercept : under "stack", one for each output
+    thresholds, pool_thresholds : where the selection and the full pool cut their outputs
+    levels : the values that the thresholds of a regression separate
+    objective : what the method optimized, in words
     pool : every model that was on offer, with its weight in the full pool
     estimate, baselines, curve : out of fold; absent when ``folds`` is 0
     frequency : the share of folds that chose each model
@@ -104,7 +111,11 @@ class Selection:
     combine: str
     link: str | None = None
     models: tuple[WeightedModel, ...]
+    intercept: tuple[float, ...] | None = None
+    thresholds: tuple[float, ...] | None = None
+    levels: tuple[float, ...] = field(default=(), repr=False)
     chosen_method: str | None = None
+    objective: str | None = None
     estimate: Estimate | None = None
     baselines: tuple[Baseline, ...] = ()
     curve: tuple[CurvePoint, ...] = field(default=(), repr=False)
@@ -113,6 +124,7 @@ class Selection:
     warnings: tuple[str, ...] = ()
     classes: tuple[Label, ...] = field(default=(), repr=False)
     pool: tuple[WeightedModel, ...] = field(default=(), repr=False)
+    pool_thresholds: tuple[float, ...] | None = field(default=None, repr=False)
     entropy_weights: dict[str, float] = field(default_factory=dict, repr=False)
     graphs: tuple[Graph, ...] = field(default=(), repr=False)
     ranking: tuple[RankedGroup, ...] = field(default=(), repr=False)

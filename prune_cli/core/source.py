@@ -37,10 +37,11 @@ class ReadOptions:
 class Source:
     """Enough to reopen the predictions and to tell whether they changed.
 
-    ``path`` is None for stdin and arrays.
+    ``path`` is None for stdin and arrays. It is absolute here, and relative in a document.
     """
 
     path: str | None = None
     fingerprint: str = ""
     samples: int = 0
     options: ReadOptions = ReadOptions()
+    task: str = "classification"

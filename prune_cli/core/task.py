@@ -34,12 +34,14 @@ class Task(ABC):
 
     Attributes
     ----------
+    outputs : what a model gives, in words
     metric, method, measure : the defaults
     exclusive : whether each sample has one class
     discrete : whether a decision is either right or wrong
     """
 
     name: str
+    outputs: str
     metric: str
     method: str
     measure: str
@@ -60,6 +62,16 @@ class Task(ABC):
 
     @abstractmethod
     def from_margins(self, margins: Array) -> Array: ...
+
+    def position(self, outputs: Array) -> Array:
+        """The number that thresholds cut: the value, or the expected position of the class."""
+        if outputs.shape[-1] == 1:
+            return outputs[..., 0]
+        return np.asarray(outputs @ np.arange(outputs.shape[-1], dtype=outputs.dtype))
+
+    def decide_at(self, outputs: Array, thresholds: Array) -> Array:
+        """How many of its (n_candidates, n_thresholds) each candidate's `position` reaches."""
+        return np.asarray((self.position(outputs)[..., None] >= thresholds[:, None]).sum(axis=-1))
 
     def strata(self, truth: Array) -> Array:
         """The stratum of each sample, which folds share out evenly."""
@@ -110,10 +122,18 @@ class Multilabel(Task):
     def from_margins(self, margins: Array) -> Array:
         return sigmoid(margins)
 
+    def decide_at(self, outputs: Array, thresholds: Array) -> Array:
+        """Each label has a threshold of its own."""
+        return np.asarray(outputs >= thresholds[:, None]).view(np.uint8)
 
-CLASSIFICATION = Classification("classification", "accuracy", "coloring", "q", True, True)
-REGRESSION = Regression("regression", "rmse", "blend", "residual-correlation", False, False)
-MULTILABEL = Multilabel("multilabel", "brier", "blend", "q", False, True)
+
+CLASSIFICATION = Classification(
+    "classification", "probabilities", "accuracy", "coloring", "q", True, True
+)
+REGRESSION = Regression(
+    "regression", "predictions", "rmse", "blend", "residual-correlation", False, False
+)
+MULTILABEL = Multilabel("multilabel", "probabilities", "brier", "blend", "q", False, True)
 
 TASKS: dict[str, Task] = {task.name: task for task in (CLASSIFICATION, REGRESSION, MULTILABEL)}
 

@@ -11,7 +11,7 @@ import numpy as np
 from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch, Fault
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.scoring import effective_size
+from prune_cli.core.scores import effective_size
 
 
 @dataclass(frozen=True, eq=False)

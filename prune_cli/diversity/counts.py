@@ -5,7 +5,7 @@ They add over batches, workers and folds, so one pass serves a whole cross-valid
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,12 @@ from prune_cli.core.arrays import Array, weighted_products
 from prune_cli.core.batch import Batch
 from prune_cli.core.errors import InputError
 from prune_cli.core.fingerprint import Checksum, describe_source
-from prune_cli.core.metrics import log_loss
+from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import MAX_LOADED_BYTES, Predictions
-from prune_cli.core.scoring import effective_size
+from prune_cli.core.predictors import EachModel
+from prune_cli.core.scores import effective_size
 from prune_cli.core.source import Source
+from prune_cli.core.task import Task
 from prune_cli.diversity.agreement import count_agreement, pv_sums
 
 # Pools up to this many probabilities take their Brier products in float64.
@@ -32,18 +34,25 @@ class RequiredStatistics:
 
     With ``focus``, error products of probabilities favor the samples that the pool finds close.
     They then serve a search for accuracy better, but no longer give the Brier score.
+
+    Attributes
+    ----------
+    metric : one that streams, whose values are summed for each model alone
+    rereads : whether more passes over the data will follow
+    depth : how many times a training set will be split again
     """
 
     agreement: bool = False
     pv_weights: tuple[float, ...] = ()
     brier: bool = False
     focus: bool = False
-    log_loss: bool = False
+    metric: Metric | None = None
+    rereads: bool = False
+    depth: int = 0
 
     def __or__(self, other: RequiredStatistics) -> RequiredStatistics:
-        return RequiredStatistics(
-            *(getattr(self, f.name) or getattr(other, f.name) for f in fields(self))
-        )
+        either = (getattr(self, f.name) or getattr(other, f.name) for f in fields(self))
+        return replace(RequiredStatistics(*either), depth=max(self.depth, other.depth))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +62,12 @@ class PairCounts:
     Attributes
     ----------
     both_right, same_class, pv, error_products : (n_models, n_models)
-        ``error_products[i, j]`` sums the dot product of the two models' probabilities
-        minus the one-hot truth.
+        ``error_products[i, j]`` sums the dot product of the two models' residuals. With several
+        labels a sample, each label counts as that share of a sample.
     predicted : (n_models, n_classes), how often each model names each class
     class_totals : (n_classes,), the weight of each label; zeros without labels
-    log_loss : (n_models,)
+    own : (n_models,), each model's values of the metric
+    error_sums : (n_models,), for regression
     """
 
     samples: int
@@ -68,7 +78,8 @@ class PairCounts:
     predicted: Array
     pv: Array
     error_products: Array
-    log_loss: Array
+    own: Array
+    error_sums: Array
 
     def __add__(self, other: PairCounts) -> PairCounts:
         return PairCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -106,63 +117,87 @@ class PairCounts:
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _FoldCounts:
     by_fold: dict[int, PairCounts]
     checksum: int
 
-    def __add__(self, other: _Sums) -> _Sums:
+    def __add__(self, other: _FoldCounts) -> _FoldCounts:
         merged = dict(self.by_fold)
         for fold, counts in other.by_fold.items():
             merged[fold] = merged[fold] + counts if fold in merged else counts
-        return _Sums(merged, self.checksum + other.checksum)
+        return _FoldCounts(merged, self.checksum + other.checksum)
 
 
 @dataclass(frozen=True)
 class _Counter:
     needs: RequiredStatistics
+    task: Task
     n_classes: int
     average: bool
     precise: bool
+    importance: bool
 
     def count(self, batch: Batch) -> PairCounts:
-        needs, weights = self.needs, batch.weights
+        needs, weights, task = self.needs, batch.weights, self.task
         sums: dict[str, Any] = {f.name: np.zeros(0) for f in fields(PairCounts)}
-        sums["total"] = total = float(batch.frequencies.sum())
-        sums["samples"] = int(np.count_nonzero(batch.frequencies))
+        sums["total"] = float(batch.frequencies.sum())
+        # Importance weights sum to their effective size, which the number of rows must not raise.
+        sums["samples"] = 0 if self.importance else int(np.count_nonzero(batch.frequencies))
         sums["class_totals"] = np.zeros(self.n_classes)
-        if batch.labels is not None:
-            sums["both_right"] = weighted_products(batch.correct, weights)
-            sums["class_totals"] = np.bincount(batch.labels, weights, self.n_classes)
+        decisions = _decisions(batch)
+        if batch.labels is not None and task.discrete:
+            sums["both_right"] = weighted_products(decisions.correct, decisions.weights)
+            sums["class_totals"] = np.bincount(decisions.truth, decisions.weights, self.n_classes)
         if needs.agreement or (needs.brier and not self.average):
-            same_class = count_agreement(batch.votes, weights)
+            same_class = count_agreement(decisions.votes, decisions.weights)
         if needs.agreement:
             sums["same_class"] = same_class
-            tallies = [np.bincount(votes, weights, self.n_classes) for votes in batch.votes]
+            tallies = [np.bincount(v, decisions.weights, self.n_classes) for v in decisions.votes]
             sums["predicted"] = np.array(tallies, dtype=np.float64)
         if needs.pv_weights:
             assert batch.scores is not None
             sums["pv"] = pv_sums(batch.scores, needs.pv_weights, weights)
-        if needs.brier and self.average:
+        if not task.discrete and batch.labels is not None:
+            errors = batch.votes - batch.labels
+            sums["error_products"] = weighted_products(errors, weights)
+            sums["error_sums"] = errors @ batch.frequencies
+        elif needs.brier and self.average:
             sums["error_products"] = self._error_products(batch)
         elif needs.brier:
-            right = np.diag(sums["both_right"])
+            right, total = np.diag(sums["both_right"]), decisions.frequencies.sum()
             sums["error_products"] = same_class + total - np.add.outer(right, right)
-        if needs.log_loss:
-            sums["log_loss"] = log_loss(batch.true_class_scores()) @ batch.frequencies
+        if needs.metric:
+            values = needs.metric.observe(EachModel(task, range(len(batch.votes))).combine(batch))
+            sums["own"] = (
+                values.sum(axis=1, dtype=np.float64) if weights is None else values @ weights
+            )
+        if batch.votes.ndim > 2:
+            for name in ("both_right", "class_totals", "same_class", "predicted", "error_products"):
+                sums[name] = sums[name] / batch.votes.shape[2]
         return PairCounts(**sums)
 
     def _error_products(self, batch: Batch) -> Array:
         assert batch.scores is not None
-        scores, emphasis = batch.scores, batch.frequencies
+        scores, emphasis = batch.scores, batch.weights
         kind = np.float64 if self.precise else np.float32
-        if self.needs.focus:
-            emphasis = emphasis * _closeness(scores.mean(axis=0, dtype=kind), batch.truth)
-        scale = np.sqrt(emphasis).astype(kind)
-        spread = np.repeat(scale[:, None], scores.shape[2], axis=1)
-        errors = np.multiply(scores, spread, dtype=kind)
-        errors[:, np.arange(len(batch)), batch.truth] -= scale
+        if self.needs.focus and self.task.exclusive:
+            emphasis = batch.frequencies * _closeness(scores.mean(axis=0, dtype=kind), batch.truth)
+        errors = self.task.residuals(scores.astype(kind, copy=False), batch.truth)
         flat = errors.reshape(len(errors), -1)
+        if emphasis is not None:
+            flat *= np.repeat(np.sqrt(emphasis).astype(kind), scores.shape[2])
         return np.asarray(flat @ flat.T, dtype=np.float64)
+
+
+def _decisions(batch: Batch) -> Batch:
+    """The batch with one decision a sample: each of several labels becomes a sample."""
+    if batch.votes.ndim == 2:
+        return batch
+    return Batch(
+        batch.votes.reshape(len(batch.votes), -1),
+        labels=None if batch.labels is None else batch.labels.ravel(),
+        weights=None if batch.weights is None else batch.weights.repeat(batch.votes.shape[2]),
+    )
 
 
 def _closeness(pooled: Array, labels: Array) -> Array:
@@ -173,21 +208,21 @@ def _closeness(pooled: Array, labels: Array) -> Array:
     return np.asarray((1 - (true_class - pooled.max(axis=1)) ** 2) ** 2 + _LEAST_FOCUS)
 
 
-def _count_batch(counter: _Counter, checksum: Checksum, by_fold: bool, batch: Batch) -> _Sums:
+def _count_batch(counter: _Counter, checksum: Checksum, by_fold: bool, batch: Batch) -> _FoldCounts:
     folds = batch.by_fold() if by_fold else [(0, None, batch)]
-    return _Sums({fold: counter.count(rows) for fold, _, rows in folds}, checksum(batch))
+    return _FoldCounts({fold: counter.count(rows) for fold, _, rows in folds}, checksum(batch))
 
 
 def count_pairs(
     predictions: Predictions,
     needs: RequiredStatistics,
     *,
-    rule: str = "vote",
+    average: bool = False,
     by_fold: bool = False,
 ) -> tuple[dict[int, PairCounts], Source]:
     """One pass over the data: the counts of each fold that has weight, and the fingerprint.
 
-    Without ``by_fold`` all samples are fold 0. ``rule`` says whether Brier scores are of
+    Without ``by_fold`` all samples are fold 0. ``average`` says whether Brier scores are of
     averaged probabilities or of vote shares.
     """
     matrices = predictions.labelled + needs.agreement + bool(needs.pv_weights) + needs.brier
@@ -198,12 +233,13 @@ def count_pairs(
             f"{size / 2**30:,.1f} GB; the limit is {MAX_LOADED_BYTES // 2**30} GB.\n"
             "Use fewer models, or fewer folds: --folds 0 leaves the estimate out."
         )
-    average = rule == "mean"
-    cells = predictions.n_models * predictions.n_samples * predictions.n_classes
-    counter = _Counter(needs, predictions.n_classes, average, cells <= _PRECISE_CELLS)
+    task, importance = predictions.task, predictions.options.importance_weights
+    precise = predictions.n_models * predictions.n_samples * predictions.n_classes <= _PRECISE_CELLS
+    n_classes = predictions.n_classes if task.exclusive else 2 * task.discrete
+    counter = _Counter(needs, task, n_classes, average, precise, importance)
     sums = predictions.scan(
         partial(_count_batch, counter, Checksum.of(predictions), by_fold),
-        scores=bool(needs.pv_weights or needs.log_loss or (needs.brier and average)),
+        scores=bool(needs.pv_weights or ((needs.metric or needs.brier) and average)),
     )
     folds = {fold: counts for fold, counts in sorted(sums.by_fold.items()) if counts.total > 0}
     return folds, describe_source(predictions, sums.checksum)

@@ -12,7 +12,7 @@ from prune_cli.core.predictions import Predictions
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.counts import PairCounts, count_pairs
-from prune_cli.diversity.pairwise import get_measure, measure_needs, pair_values
+from prune_cli.diversity.pairwise import get_measure, measure_needs, pair_values, with_measure
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,5 +81,6 @@ def matrix_from_counts(
 
 
 def diversity_matrix(predictions: Predictions, settings: Settings) -> DiversityMatrix:
+    settings = with_measure(settings, predictions)
     folds, source = count_pairs(predictions, measure_needs(predictions, settings))
     return matrix_from_counts(folds[0], predictions.models, settings, source)

@@ -7,7 +7,7 @@ is 0/0 is 1 if the two models are right on the same samples, and 0 if they are n
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,6 +65,21 @@ def probability_vector(counts: PairCounts) -> Array:
     return counts.pv / (counts.total * len(counts.class_totals))
 
 
+def residual_correlation(counts: PairCounts) -> Array:
+    """The correlation of two regressors' errors; 0 if either's error never varies."""
+    bias = counts.error_sums / counts.total
+    covariance = counts.brier - np.outer(bias, bias)
+    variance = np.diag(covariance)
+    spread = np.sqrt(np.where(variance > TIE * np.diag(counts.brier), variance, 0))
+    return ratio(covariance, np.outer(spread, spread), np.eye(len(bias)))
+
+
+def squared_difference(counts: PairCounts) -> Array:
+    """The mean squared difference between two regressors' predictions."""
+    own = np.diag(counts.brier)
+    return np.asarray(np.add.outer(own, own) - 2 * counts.brier)
+
+
 @dataclass(frozen=True)
 class Measure:
     """``sign`` is +1 if higher values are more diverse and -1 if lower ones are."""
@@ -87,6 +102,8 @@ MEASURES = {
     "kappa": Measure(kappa, -1, (-1, 1)),
     "label-kappa": Measure(label_kappa, -1, (-1, 1), reads="classes"),
     "pv": Measure(probability_vector, 1, (0, np.inf), reads="probabilities"),
+    "residual-correlation": Measure(residual_correlation, -1, (-1, 1), reads="residuals"),
+    "squared-difference": Measure(squared_difference, 1, (0, np.inf), reads="residuals"),
 }
 
 
@@ -94,11 +111,22 @@ def get_measure(name: str) -> Measure:
     return lookup(MEASURES, name, "measure")
 
 
+def with_measure(settings: Settings, predictions: Predictions) -> Settings:
+    """The settings with the task's usual measure, unless the user chose one."""
+    usual = predictions.task.measure
+    return settings if settings.chose("measure") else replace(settings, measure=usual)
+
+
 def measure_needs(predictions: Predictions, settings: Settings) -> RequiredStatistics:
     """What to count for the chosen measure, after checking that the pool can supply it."""
     reads = get_measure(settings.measure).reads
     predictions.require_voters("a diversity measure")
-    if reads == "right":
+    task = predictions.task
+    if (reads == "residuals") == task.discrete or (reads == "probabilities" and not task.exclusive):
+        raise OptionError(
+            f"The {settings.measure} measure does not apply to {task.name}. Use {task.measure}."
+        )
+    if reads in ("right", "residuals"):
         predictions.require_labels(f"the {settings.measure} measure (unlike pv and label-kappa)")
     if reads == "probabilities" and not predictions.has_scores:
         raise OptionError(

@@ -12,14 +12,14 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, OptionError, lookup
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.runner import Runner
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
+from prune_cli.core.task import Task
 from prune_cli.diversity.pairwise import get_measure
-from prune_cli.evaluation.cross_validation import estimate_only
-from prune_cli.evaluation.workbench import Workbench
+from prune_cli.evaluation.select import make_selection
 from prune_cli.selectors.registry import METHODS
 
 DEFAULT_METHODS = ("coloring", "blend", "greedy", "most-diverse", "information", "top", "random")
@@ -80,6 +80,10 @@ class Comparison:
     sources: tuple[Source, ...] = field(repr=False)
 
 
+def default_methods(task: Task) -> list[str]:
+    return [name for name in DEFAULT_METHODS if task.exclusive or not METHODS[name].classes_only]
+
+
 def entrants(
     methods: Sequence[str], measures: Sequence[str], settings: Settings
 ) -> dict[str, Settings]:
@@ -91,7 +95,7 @@ def entrants(
         published = name == "published" or (name == "coloring" and settings.published)
         own = replace(settings, method="coloring" if published else name, published=published)
         if measures and lookup(METHODS, own.method or "", "method").measured:
-            rows |= {f"{name}:{measure}": replace(own, measure=measure) for measure in measures}
+            rows |= {f"{name}:{measure}": own.updated({"measure": measure}) for measure in measures}
         else:
             lookup(METHODS, own.method or "", "method")
             rows[name] = own
@@ -103,7 +107,9 @@ def compare_methods(
 ) -> Comparison:
     if not settings.folds or not pools or not rows:
         raise OptionError("A comparison needs a pool, a method, and --folds of 2 or more.")
-    runner = pools[0].runner
+    if len({pool.task.name for pool in pools}) > 1:
+        raise InputError("The pools are of different tasks. Compare one task at a time.")
+    runner, metric = pools[0].runner, resolve_metric(settings, pools[0])
     # Each job reads its pool by itself: the jobs are what runs in parallel.
     alone = [replace(pool, runner=Runner(), origin=None) for pool in pools]
     jobs = [(pool, name, own, timed) for pool in alone for name, own in rows.items()]
@@ -112,9 +118,10 @@ def compare_methods(
     def table(name: str) -> Array:
         return np.array([getattr(r, name) or 0 for r in results]).reshape(len(pools), len(rows))
 
-    merits = np.round(get_metric(settings.metric).sign * table("score"), 12)
-    ranks = (merits[:, None, :] > merits[:, :, None]).sum(axis=2)
-    ranks = ranks + ((merits[:, None, :] == merits[:, :, None]).sum(axis=2) + 1) / 2
+    scale = 10 ** np.ceil(np.log10(np.abs(table("score")).max() or 1))
+    signed = np.round(metric.sign * table("score") / scale, 12)
+    ranks = (signed[:, None, :] > signed[:, :, None]).sum(axis=2)
+    ranks = ranks + ((signed[:, None, :] == signed[:, :, None]).sum(axis=2) + 1) / 2
     columns = (
         table("score"),
         table("score") - table("full"),
@@ -128,10 +135,10 @@ def compare_methods(
         for name, (score, difference, size, rank, seconds) in zip(rows, means, strict=True)
     ]
     return Comparison(
-        metric=settings.metric,
+        metric=metric.name,
         methods=tuple(sorted(standings, key=lambda standing: standing.mean_rank)),
-        friedman=friedman(merits),
-        wilcoxon=wilcoxon(merits, list(rows)),
+        friedman=friedman(signed),
+        wilcoxon=wilcoxon(signed, list(rows)),
         results=results,
         parameters=settings,
         sources=sources[:: len(rows)],
@@ -141,36 +148,35 @@ def compare_methods(
 def _run(job: tuple[Predictions, str, Settings, bool]) -> tuple[Result, Source]:
     pool, name, settings, timed = job
     start = time.perf_counter()
-    bench = Workbench.of(pool, settings)
-    if len(bench.counts) < 2:
+    selection = make_selection(pool, settings, compared=False)
+    if (estimate := selection.estimate) is None:
         raise InputError(f"{pool.name}: has too few samples to make folds.")
-    estimate, kept = estimate_only(bench)
     seconds = time.perf_counter() - start if timed else None
-    size = float(kept.sum(axis=1).mean())
+    size = round(sum(selection.frequency.values()), 12)
     scores = estimate.selection, estimate.full, estimate.interval
-    return Result(pool.name, name, *scores, size, seconds), bench.source
+    return Result(pool.name, name, *scores, size, seconds), selection.source
 
 
-def friedman(merits: Array) -> Friedman | None:
+def friedman(signed: Array) -> Friedman | None:
     """Whether the columns of (n_pools, n_methods) differ at all. Needs three methods."""
-    if len(merits) < FEWEST_POOLS or merits.shape[1] < 3:
+    if len(signed) < FEWEST_POOLS or signed.shape[1] < 3:
         return None
-    if (merits == merits[:, :1]).all():
+    if (signed == signed[:, :1]).all():
         return Friedman(0.0, 1.0)
     from scipy import stats
 
-    test = stats.friedmanchisquare(*merits.T)
+    test = stats.friedmanchisquare(*signed.T)
     return Friedman(float(test.statistic), float(test.pvalue))
 
 
-def wilcoxon(merits: Array, names: Sequence[str]) -> tuple[Wilcoxon, ...]:
+def wilcoxon(signed: Array, names: Sequence[str]) -> tuple[Wilcoxon, ...]:
     """Signed-rank tests of every pair of columns, with Holm's correction."""
-    if len(merits) < FEWEST_POOLS:
+    if len(signed) < FEWEST_POOLS:
         return ()
     from scipy import stats
 
     pairs = list(combinations(range(len(names)), 2))
-    gaps = [np.round(merits[:, a] - merits[:, b], 12) for a, b in pairs]
+    gaps = [np.round(signed[:, a] - signed[:, b], 12) for a, b in pairs]
     raw = np.array([stats.wilcoxon(gap).pvalue if gap.any() else 1.0 for gap in gaps])
     return tuple(
         Wilcoxon(names[a], names[b], float(p), float(corrected))

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from prune_cli.core.arrays import TIE, Array
 from prune_cli.core.budget import Budget
-from prune_cli.core.scoring import Z_95, Tally
+from prune_cli.core.scores import Scores
+from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Baseline, CurvePoint, Estimate
-from prune_cli.evaluation.tuning import decide
-from prune_cli.evaluation.workbench import Folds, Workbench
-from prune_cli.selectors.baselines import first_rounds, random, top
-from prune_cli.selectors.registry import Search
+from prune_cli.core.splits import Split
+from prune_cli.evaluation.plan import SelectionPlan
+from prune_cli.selectors.base import Choice, Fits, Selector
+from prune_cli.selectors.training import FoldStatistics
 
-RANDOM_DRAWS = 4
-_SELECTION, _FULL = 0, 1
+# The share of the variance between the final selection and the folds' own that an interval adds.
+INSTABILITY = 0.5
+_SELECTION, _FULL, _FINAL = range(3)
 
-# Each rule, and how many of its draws are averaged.
-_BASELINES: dict[str, tuple[Search, int]] = {"top": (top, 1), "random": (random, RANDOM_DRAWS)}
-_ROUND_BASELINES: dict[str, tuple[Search, int]] = {"first-rounds": (first_rounds, 1)}
+
+@dataclass(frozen=True)
+class Reference:
+    """A simple rule to set beside the selection: the mean of ``draws`` of its choices.
+
+    It keeps ``size`` models; without one, as many as the selection, and it is on the curve.
+    """
+
+    selector: Selector
+    draws: int = 1
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,88 +42,106 @@ class OutOfFold:
     frequency: dict[str, float] = field(default_factory=dict)
 
 
-def estimate_only(bench: Workbench) -> tuple[Estimate, Array]:
-    """The estimate, and the mask of models that each fold kept."""
-    full = bench.predictions.pool_weights
-    tally, chosen = bench.cross_validate((), lambda f: [decide(bench, f).choice.weights, full])
-    return _estimate(bench, tally), chosen[:, _SELECTION] != 0
+def score_out_of_fold(
+    data: FoldStatistics, choices: Mapping[Split, Sequence[Choice]], paired: int | None = None
+) -> Scores:
+    """Score each split's choices on its test samples. The splits' lists run in parallel."""
+    by_block = {
+        block: [choice.predictor for choice in own]
+        for split, own in choices.items()
+        for block in split.test
+    }
+    return score_candidates(data.predictions, by_block, data.metric, paired=paired)
 
 
-def out_of_fold(bench: Workbench) -> OutOfFold:
-    """The estimate with its baselines and curve, all scored in one pass."""
-    names: list[tuple[str, int | None]] = []
+def instability(scores: Scores, folded: int, final: int, reference: int) -> float:
+    """The variance that a paired error leaves out when the folds choose differently.
 
-    def choose(folds: Folds) -> list[Array]:
-        named = _candidates(bench, folds)
-        names[:] = [(name, point) for name, point, _ in named]
-        return [weights for *_, weights in named]
+    Each fold's samples helped to choose the other folds' models, so the folds' errors are
+    correlated. That at most doubles the variance, and adds nothing if all choose alike.
+    """
+    spread, paired = scores.errors(final)[folded] ** 2, scores.errors(reference)[folded] ** 2
+    return float(INSTABILITY * min(spread, 2 * paired))
 
-    tally, chosen = bench.cross_validate((), choose)
 
-    def columns(name: str, point: int | None) -> Array:
-        return np.array([entry == (name, point) for entry in names])
+def cross_validate(
+    data: FoldStatistics,
+    plan: SelectionPlan,
+    fits: Fits,
+    full: Selector,
+    references: Mapping[str, Reference],
+) -> OutOfFold:
+    """The estimate with its baselines and curve, all scored in one pass.
 
-    rules = list(dict.fromkeys(name for name, point in names[2:] if point is None))
-    curve = []
-    for point, budget in enumerate(bench.curve):
-        kept = chosen[:, columns("selection", point)][:, 0] != 0
-        scores = {
-            name: float(tally.scores[columns(name, point)].mean()) for name in _on_curve(bench)
-        }
-        curve.append(
-            CurvePoint(
-                limit=bench.limit(budget),
-                size=float(kept.sum(axis=1).mean()),
-                cost=float((kept @ budget.costs).mean()) if bench.settings.costs else None,
-                score=float(tally.scores[columns("selection", point)][0]),
-                baselines=scores,
-            )
+    ``fits`` holds the selector's choices on all samples and on each split's training samples.
+    """
+    splits, final = data.splits(), fits[data.blocks][0]
+    curve = plan.curve[: len(fits[splits[0].train]) - 1]
+    pools = full.fit(data, {split.train: [plan.budget] for split in splits})
+    # By name and point of the curve: for each split, the draws.
+    entries: dict[tuple[str, int | None], list[list[Choice]]] = {
+        ("selection", None): [fits[split.train][:1] for split in splits],
+        ("full", None): [pools[split.train] for split in splits],
+        ("final", None): [[final]] * len(splits),
+    }
+    for place in range(len(curve)):
+        entries["selection", place] = [[fits[split.train][1 + place]] for split in splits]
+    for name, reference in references.items():
+        points = [None] if reference.size else [None, *range(len(curve))]
+        sizes = {s.train: reference.size or int(fits[s.train][0].kept.sum()) for s in splits}
+        budgets = {b: [_sized(plan.budget, n), *curve][: len(points)] for b, n in sizes.items()}
+        drawn = reference.selector.fit(
+            data, {b: own * reference.draws for b, own in budgets.items()}
         )
-    shares = (chosen[:, _SELECTION] != 0).mean(axis=0).tolist()
+        for place, point in enumerate(points):
+            entries[name, point] = [drawn[split.train][place :: len(points)] for split in splits]
+    keys = sorted(entries, key=lambda key: key[1] is not None)
+    columns = [key for key in keys for _ in entries[key][0]]
+    paired = sum(point is None for _, point in columns)
+    by_split = {s: [c for key in keys for c in entries[key][i]] for i, s in enumerate(splits)}
+    scores = score_out_of_fold(data, by_split, paired)
+    shares = {key: np.array([key == c for c in columns]) / len(entries[key][0]) for key in keys}
+    means = {key: float(scores.values[share > 0].mean()) for key, share in shares.items()}
+
+    def curve_point(point: int, budget: Budget) -> CurvePoint:
+        kept = np.array([own[0].kept for own in entries["selection", point]])
+        costed = budget.costs.any() and budget.max_cost < math.inf
+        return CurvePoint(
+            limit=budget.max_cost if costed else budget.size,
+            size=float(kept.sum(axis=1).mean()),
+            cost=float((kept @ budget.costs).mean()) if plan.settings.costs else None,
+            score=means["selection", point],
+            baselines={n: means[n, point] for n, each in references.items() if not each.size},
+        )
+
+    def baseline(name: str) -> Baseline:
+        pair = scores.mixed(np.array([shares["selection", None], shares[name, None]])[:, :paired])
+        low, high = pair.interval(1, 0)
+        beats = low > pair.tie if plan.metric.sign > 0 else high < -pair.tie
+        return Baseline(name, float(pair.values[1]), (low, high), beats)
+
+    chosen = np.mean([own[0].kept for own in entries["selection", None]], axis=0)
     return OutOfFold(
-        _estimate(bench, tally),
-        tuple(_baseline(name, tally, columns(name, None), bench.metric.sign) for name in rules),
-        tuple(curve),
-        dict(zip(bench.predictions.models, shares, strict=True)),
+        _estimate(plan, scores, len(splits)),
+        tuple(map(baseline, references)),
+        tuple(curve_point(point, budget) for point, budget in enumerate(curve)),
+        dict(zip(data.predictions.models, chosen.tolist(), strict=True)),
     )
 
 
-def _on_curve(bench: Workbench) -> dict[str, tuple[Search, int]]:
-    return _ROUND_BASELINES if bench.predictions.are_rounds else _BASELINES
+def _sized(budget: Budget, size: int) -> Budget:
+    return replace(budget, size=size, exact=False, unlimited=False)
 
 
-def _candidates(bench: Workbench, folds: Folds) -> list[tuple[str, int | None, Array]]:
-    """Each candidate's name, its point on the curve if any, and its weights."""
-    decision, training = decide(bench, folds, curve=True), bench.training(folds)
-
-    def sized(size: int) -> Budget:
-        return replace(bench.budget, size=size, exact=False, unlimited=False)
-
-    named: list[tuple[str, int | None, Array]] = [
-        ("selection", None, decision.choice.weights),
-        ("full", None, bench.predictions.pool_weights),
-        *(("selection", point, choice.weights) for point, choice in enumerate(decision.curve)),
-    ]
-    if not bench.predictions.are_rounds:
-        named.append(("best-single", None, top(training, [sized(1)])[0].weights))
-    budgets = [sized(int(decision.choice.kept.sum())), *bench.curve]
-    points = [None, *range(len(bench.curve))]
-    for name, (search, draws) in _on_curve(bench).items():
-        choices = search(training, budgets * draws)
-        named += [(name, p, c.weights) for p, c in zip(points * draws, choices, strict=True)]
-    return named
-
-
-def _estimate(bench: Workbench, tally: Tally) -> Estimate:
-    selection, full = float(tally.scores[_SELECTION]), float(tally.scores[_FULL])
-    interval = tally.interval(_SELECTION, _FULL)
+def _estimate(plan: SelectionPlan, scores: Scores, n_folds: int) -> Estimate:
+    selection, full = float(scores.values[_SELECTION]), float(scores.values[_FULL])
     return Estimate(
-        bench.metric.name, selection, full, selection - full, interval, len(bench.counts)
+        plan.metric.name,
+        selection,
+        full,
+        selection - full,
+        scores.interval(_SELECTION, _FULL, instability(scores, _SELECTION, _FINAL, _FULL)),
+        n_folds,
+        plan.splitter.name,
+        plan.metric.sign < 0,
     )
-
-
-def _baseline(name: str, tally: Tally, draws: Array, sign: int) -> Baseline:
-    pair = tally.mixed(np.array([np.arange(len(draws)) == _SELECTION, draws / draws.sum()]))
-    lead = sign * (pair.scores[1] - pair.scores[0])
-    beats = bool(lead > Z_95 * pair.errors(0)[1] + TIE)
-    return Baseline(name, float(pair.scores[1]), pair.interval(1, 0), beats)

@@ -7,13 +7,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from prune_cli.core.arrays import TIE, Array
-from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.core.errors import OptionError, examples
 from prune_cli.core.fingerprint import Checksum, describe_source
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.restore import pool_predictor, selection_predictor
+from prune_cli.core.rules import RULES
 from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Selection
+from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 
 
@@ -45,44 +47,30 @@ class Evaluation:
     pool_size: int
     failures: tuple[str, ...]
     warnings: tuple[str, ...]
+    minimize: bool = False
     parameters: Gates = field(repr=False)
     source: Source = field(repr=False)
 
 
-def selection_rule(selection: Selection, predictions: Predictions) -> str:
-    """The selection's rule, as it plays out on this pool."""
-    if (selection.combine == "sum") != predictions.are_rounds:
-        ours, theirs = ("sums", "lacks") if selection.combine == "sum" else ("does not sum", "has")
-        raise InputError(
-            f"{predictions.name}: the selection {ours} boosting rounds, but this file {theirs} a "
-            "base_margin column."
-        )
-    return selection.combine if predictions.has_scores else "vote"
-
-
-def selection_weights(selection: Selection, predictions: Predictions) -> Array:
-    """The weights of the selection and of the full pool, as (2, n_models)."""
-    kept = {member.name: member.weight for member in selection.models}
-    pool = {member.name: member.weight for member in selection.pool}
-    own = dict(zip(predictions.models, predictions.pool_weights, strict=True))
-    full = pool if pool.keys() >= own.keys() and not predictions.options.model_weights else own
-    return np.array([[side.get(name, 0.0) for name in predictions.models] for side in (kept, full)])
-
-
 def evaluate_selection(
-    selection: Selection, predictions: Predictions, metric_name: str | None, gates: Gates
+    selection: Selection, predictions: Predictions, settings: Settings, gates: Gates
 ) -> Evaluation:
-    """``predictions`` must have been opened with the selection's models and classes."""
+    """``predictions`` must have been opened with the selection's models and classes.
+
+    ``settings`` name the metric.
+    """
     predictions.require_labels("evaluation")
-    metric = get_metric(metric_name or selection.parameters.metric)
-    rule = selection_rule(selection, predictions)
-    metric.require(rule, predictions.name)
-    tally = score_candidates(predictions, selection_weights(selection, predictions), rule, metric)
-    score, full = tally.scores.tolist()
+    metric, own = resolve_metric(settings, predictions), selection_predictor(selection, predictions)
+    metric.require(predictions, type(own))
+    scores = score_candidates(predictions, [own, pool_predictor(selection, predictions)], metric)
+    score, full = scores.values.tolist()
     failures = []
-    if gates.max_drop is not None and (drop := metric.sign * (full - score)) > gates.max_drop + TIE:
+    if (
+        gates.max_drop is not None
+        and (drop := metric.sign * (full - score)) > gates.max_drop + scores.tie
+    ):
         failures.append(f"{metric.name} is worse by {drop:.4g}; --max-drop is {gates.max_drop:g}")
-    if gates.min_score is not None and metric.sign * (gates.min_score - score) > TIE:
+    if gates.min_score is not None and metric.sign * (gates.min_score - score) > scores.tie:
         failures.append(f"{metric.name} {score:.4g} is worse than --min-score {gates.min_score:g}")
     source = describe_source(predictions, predictions.scan(Checksum.of(predictions), scores=False))
     return Evaluation(
@@ -91,11 +79,12 @@ def evaluate_selection(
         full=full,
         passed=not failures,
         difference=score - full,
-        interval=tally.interval(0, 1),
+        interval=scores.interval(0, 1),
         models=tuple(selection.names),
         pool_size=predictions.n_models,
         failures=tuple(failures),
         warnings=tuple(_warnings(selection, predictions, source)),
+        minimize=metric.sign < 0,
         parameters=gates,
         source=source,
     )
@@ -108,12 +97,12 @@ def _warnings(selection: Selection, predictions: Predictions, source: Source) ->
         same_file and predictions.n_models < len(selection.pool)
     ):
         found.append(
-            "These are the same rows that chose the selection, so this score flatters it. "
+            "These are the same rows that chose the selection, so this score is optimistic. "
             "Evaluate on held-out rows."
         )
     present = set(predictions.models)
     if absent := [member.name for member in selection.pool if member.name not in present]:
         found.append(f"The full pool is scored without {examples(absent)}, which this file lacks.")
-    if selection.combine == "mean" and not predictions.has_scores:
+    if RULES[selection.combine].reads_scores and not predictions.has_scores:
         found.append("The selection averages probabilities, but this file has none, so it votes.")
     return found

@@ -1,90 +1,99 @@
-"""Make a selection, estimate it, and gather what is known about it."""
+"""Make a selection and estimate it."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
-from prune_cli.core.arrays import Array
-from prune_cli.core.selection import Selection, WeightedModel
-from prune_cli.diagnostics.findings import free_warnings
-from prune_cli.evaluation.cross_validation import OutOfFold, out_of_fold
-from prune_cli.evaluation.left_out import left_out
-from prune_cli.evaluation.tuning import Decision, decide
-from prune_cli.evaluation.workbench import Workbench
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.rules import full_pool
+from prune_cli.core.selection import Selection
+from prune_cli.core.settings import Settings
+from prune_cli.core.splits import Folds
+from prune_cli.diversity.counts import RequiredStatistics, count_pairs
+from prune_cli.evaluation.cross_validation import OutOfFold, Reference, cross_validate
+from prune_cli.evaluation.describe import describe
+from prune_cli.evaluation.plan import SelectionPlan, resolve
+from prune_cli.evaluation.tuning import BestOf, Tolerance
 from prune_cli.grouping.groups import Groups
-from prune_cli.selectors.coloring import choose_group, find_groups
+from prune_cli.selectors.base import Search, Selector
+from prune_cli.selectors.baselines import every_model, first_rounds, random, top
+from prune_cli.selectors.coloring import Coloring
+from prune_cli.selectors.registry import METHODS, Method
+from prune_cli.selectors.training import FoldStatistics
+
+# A pool up to this size is kept in memory when the work takes many passes.
+CACHE_BYTES = 256 * 2**20
+RANDOM_DRAWS = 4
 
 
-def make_selection(bench: Workbench, groups: Groups | None = None) -> Selection:
-    """Run the workbench's method, or, given ``groups``, rank those."""
-    settings, predictions, everything = bench.settings, bench.predictions, bench.training(())
-    warnings = free_warnings(predictions, everything.counts)
+def make_selection(
+    predictions: Predictions,
+    settings: Settings,
+    groups: Groups | None = None,
+    *,
+    compared: bool = True,
+) -> Selection:
+    """Run the method, or, given ``groups``, rank those. ``compared`` adds baselines and curve."""
+    plan = resolve(predictions, settings)
+    selector = build_selector(predictions, plan, groups)
+    data = count_folds(predictions, plan, selector.requires)
+    splits = data.splits() if settings.folds else []
+    budgets = [plan.budget, *plan.curve * compared]
+    fits = selector.fit(data, {data.blocks: budgets[:1]} | {s.train: budgets for s in splits})
+    references = baselines(predictions, plan) if compared else {}
+    scores = cross_validate(data, plan, fits, full(plan), references) if splits else OutOfFold()
+    return describe(fits[data.blocks][0], scores, data, plan)
+
+
+def build_selector(
+    predictions: Predictions, plan: SelectionPlan, groups: Groups | None = None
+) -> Selector:
+    """The method inside its wrappers, such as ``Tolerance(BestOf([blend, top]))``."""
+    settings = plan.settings
+
+    def build(method: Method) -> Selector:
+        if method.build is None:
+            return BestOf({name: build(METHODS[name]) for name in method.contenders})
+        return method.build(predictions, settings, plan.metric)
+
+    selector = build(plan.method)
     if groups is not None:
-        bench.searches["coloring"] = partial(choose_group, groups)
-    decision = decide(bench, ())
-    folded = OutOfFold()
-    if settings.folds and len(bench.counts) < 2:
-        warnings.append("There are too few samples to make folds, so there is no estimate.")
-    elif settings.folds:
-        if groups is not None:
-            made = find_groups(replace(everything, settings=groups.parameters))
-            if made.groups == groups.groups:
-                bench = replace(bench, searches={}, fits={})
-            else:
-                warnings.append(
-                    "These groups cannot be rebuilt inside each fold, so only their ranking is "
-                    "repeated. If they were picked on these samples, the estimate flatters them."
-                )
-        folded = out_of_fold(bench)
-    choice, accuracy = decision.choice, everything.counts.accuracy
-    full = predictions.pool_weights
-    return Selection(
-        method=bench.method,
-        combine=bench.rule,
-        models=_members(bench, choice.weights, accuracy),
-        chosen_method=decision.method,
-        estimate=folded.estimate,
-        baselines=folded.baselines,
-        curve=folded.curve,
-        frequency=folded.frequency,
-        left_out=left_out(everything, choice.kept, bench.budget),
-        warnings=(*warnings, *_warnings(bench, decision, folded)),
-        classes=predictions.classes,
-        pool=_members(bench, full if bench.rule == "sum" else full / full.sum(), accuracy),
-        entropy_weights=choice.ranking.entropy_weights if choice.ranking else {},
-        graphs=choice.graphs,
-        ranking=choice.ranking.table(predictions.models) if choice.ranking else (),
-        parameters=settings,
-        source=bench.source,
+        selector = Coloring(selector.requires, groups)
+    if settings.tolerance is not None:
+        return Tolerance(selector, full(plan), plan.curve, settings.tolerance, settings.confidence)
+    return selector
+
+
+def full(plan: SelectionPlan) -> Selector:
+    return Search(every_model)
+
+
+def baselines(predictions: Predictions, plan: SelectionPlan) -> dict[str, Reference]:
+    if predictions.are_rounds:
+        return {"first-rounds": Reference(Search(first_rounds))}
+    return {
+        "best-single": Reference(Search(top), size=1),
+        "top": Reference(Search(top)),
+        "random": Reference(Search(random), RANDOM_DRAWS),
+    }
+
+
+def count_folds(
+    predictions: Predictions, plan: SelectionPlan, requires: RequiredStatistics
+) -> FoldStatistics:
+    """The first pass: split the samples into blocks, and count each."""
+    metric, pool = plan.metric, full_pool(predictions, plan.rule)
+    folded = bool(plan.settings.folds or requires.depth)
+    folds = Folds(replace(predictions, n_folds=0), ())
+    if folded:
+        folds = plan.splitter.split(predictions, requires.depth)
+    scores = pool.reads_scores or bool(requires.pv_weights)
+    small = predictions.size_in_memory(scores=scores) <= CACHE_BYTES
+    if (requires.rereads or not metric.streams) and small and not predictions.runner.remote:
+        folds = replace(folds, predictions=folds.predictions.cached(scores=scores))
+    if metric.streams and not predictions.are_rounds:
+        requires = replace(requires, metric=metric)
+    counts, source = count_pairs(
+        folds.predictions, requires, average=pool.reads_scores, by_fold=folded
     )
-
-
-def _members(bench: Workbench, weights: Array, accuracy: Array) -> tuple[WeightedModel, ...]:
-    return tuple(
-        WeightedModel(
-            bench.predictions.models[model],
-            float(weights[model]),
-            None if bench.rule == "sum" else float(accuracy[model]),
-            float(bench.budget.costs[model]) if bench.settings.costs else None,
-        )
-        for model in np.flatnonzero(weights)
-    )
-
-
-def _warnings(bench: Workbench, decision: Decision, folded: OutOfFold) -> list[str]:
-    settings, found = bench.settings, []
-    if settings.size and settings.size > bench.predictions.n_models:
-        found.append(f"--size {settings.size} is more than the pool holds, so every model is kept.")
-    if not decision.within_tolerance:
-        kept = "the whole pool" if decision.choice.kept.all() else "the best that the budget allows"
-        found.append(f"No subset came within --tolerance {settings.tolerance:g}; this is {kept}.")
-    for baseline in folded.baselines:
-        if baseline.beats_selection and folded.estimate:
-            found.append(
-                f"The {baseline.name} baseline clearly beats this selection out of fold: "
-                f"{settings.metric} {baseline.score:.4f} against {folded.estimate.selection:.4f}."
-            )
-    return found
+    return FoldStatistics(folds, counts, source, plan.settings, metric, pool)

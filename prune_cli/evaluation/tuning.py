@@ -1,68 +1,115 @@
-"""The decisions that are themselves made out of fold: which method, and how small.
+"""Selectors that wrap selectors, and decide out of fold: which method, and how small.
 
-They are repeated inside each fold of the estimate, so they cannot flatter it.
+The estimate repeats them inside each of its folds, so they cannot make it optimistic.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from prune_cli.core.arrays import TIE, Array, first_best
-from prune_cli.evaluation.workbench import Folds, Workbench
-from prune_cli.selectors.base import Choice
-from prune_cli.selectors.registry import get_method
+from prune_cli.core.arrays import Array, first_best
+from prune_cli.core.budget import Budget
+from prune_cli.core.scores import Scores
+from prune_cli.core.splits import Blocks
+from prune_cli.diversity.counts import RequiredStatistics
+from prune_cli.evaluation.cross_validation import score_out_of_fold
+from prune_cli.selectors.base import Choice, Fits, Problems, Selector
+from prune_cli.selectors.training import FoldStatistics
 
 # Standard errors by which a contender must beat the favorite: 2.5% one-sided, over four of them.
 CLEAR_WIN = 2.5
 
 
+def _nested(requires: RequiredStatistics) -> RequiredStatistics:
+    return replace(requires, rereads=True, depth=requires.depth + 1)
+
+
+def _inner(data: FoldStatistics, problems: Problems, budgets: Sequence[Budget]) -> Problems:
+    """A problem for each training set that cross-validates any of these."""
+    return {split.train: budgets for blocks in problems for split in data.splits(blocks)}
+
+
 @dataclass(frozen=True)
-class Decision:
-    """``curve`` holds the method's choice under each budget of the curve, if it was asked for."""
+class BestOf(Selector):
+    """The first of the contenders, unless another clearly beats it."""
 
-    method: str
-    choice: Choice
-    curve: list[Choice]
-    within_tolerance: bool = True
+    contenders: Mapping[str, Selector]
 
+    @property
+    def requires(self) -> RequiredStatistics:
+        return _nested(reduce(operator.or_, (each.requires for each in self.contenders.values())))
 
-def decide(bench: Workbench, held_out: Folds, *, curve: bool = False) -> Decision:
-    """Make the whole selection without the ``held_out`` folds."""
-    method, tolerance = _pick_method(bench, held_out), bench.settings.tolerance
-    choice, *points = bench.fit(method, held_out, curve=curve or tolerance is not None)
-    if tolerance is None:
-        return Decision(method, choice, points)
-    within = _within_tolerance(bench, method, held_out, tolerance)
-    if within.any():
-        spent = [(bench.budget.costs @ point.kept, point.kept.sum()) for point in points]
-        return Decision(method, points[min(np.flatnonzero(within), key=spent.__getitem__)], points)
-    everything = bench.predictions.pool_weights
-    if bench.budget.allows(everything > 0):
-        choice = Choice(everything if bench.rule == "sum" else everything / everything.sum())
-    return Decision(method, choice, points, within_tolerance=False)
+    def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
+        inner = _inner(data, problems, next(iter(problems.values()))[:1])
+        trials = [selector.fit(data, inner) for selector in self.contenders.values()]
+        names = list(self.contenders)
+        winners = {blocks: names[_winner(data, blocks, trials)] for blocks in problems}
+        fits = {}
+        for name in dict.fromkeys(winners.values()):
+            won = {blocks: problems[blocks] for blocks in problems if winners[blocks] == name}
+            for blocks, choices in self.contenders[name].fit(data, won).items():
+                fits[blocks] = [replace(choice, method=name) for choice in choices]
+        return fits
 
 
-def _pick_method(bench: Workbench, held_out: Folds) -> str:
-    contenders = get_method(bench.method, bench.predictions).contenders
-    if not contenders or len(bench.folds_left(held_out)) < 2:
-        return contenders[0] if contenders else bench.method
-    tally, _ = bench.cross_validate(
-        held_out, lambda folds: [bench.fit(name, folds)[0].weights for name in contenders]
-    )
-    lead = bench.metric.sign * (tally.scores - tally.scores[0])
-    return contenders[first_best(np.where(lead > CLEAR_WIN * tally.errors(0) + TIE, lead, 0))]
+def _winner(data: FoldStatistics, blocks: Blocks, trials: Sequence[Fits]) -> int:
+    if not (splits := data.splits(blocks)):
+        return 0
+    scores = score_out_of_fold(data, {s: [fits[s.train][0] for fits in trials] for s in splits})
+    lead = data.metric.sign * (scores.values - scores.values[0])
+    return first_best(np.where(lead > CLEAR_WIN * scores.errors(0) + scores.tie, lead, 0), 0)
 
 
-def _within_tolerance(bench: Workbench, method: str, held_out: Folds, tolerance: float) -> Array:
-    """Which budgets of the curve come within the tolerance of the full pool."""
+@dataclass(frozen=True)
+class Tolerance(Selector):
+    """The cheapest point of the curve that is shown to be within a tolerance of ``full``."""
 
-    def candidates(folds: Folds) -> list[Array]:
-        _, *points = bench.fit(method, folds, curve=True)
-        return [bench.predictions.pool_weights, *(point.weights for point in points)]
+    inner: Selector
+    full: Selector
+    curve: Sequence[Budget]
+    tolerance: float
+    confidence: float
 
-    if len(bench.folds_left(held_out)) < 2:
-        return np.zeros(len(bench.curve), bool)
-    scores = bench.metric.sign * bench.cross_validate(held_out, candidates)[0].scores
-    return np.asarray(scores[0] - scores[1:] <= tolerance + TIE)
+    @property
+    def requires(self) -> RequiredStatistics:
+        return _nested(self.inner.requires)
+
+    def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
+        budgets = [next(iter(problems.values()))[0], *self.curve]
+        every = dict.fromkeys([*problems, *_inner(data, problems, budgets)], budgets)
+        fits, full = (
+            self.inner.fit(data, every),
+            self.full.fit(data, dict.fromkeys(every, budgets[:1])),
+        )
+        return {
+            blocks: [self._decide(data, blocks, fits, full, own[0]), *fits[blocks][1 : len(own)]]
+            for blocks, own in problems.items()
+        }
+
+    def _decide(
+        self, data: FoldStatistics, blocks: Blocks, fits: Fits, full: Fits, budget: Budget
+    ) -> Choice:
+        choice, *points = fits[blocks]
+        advice = ""
+        if splits := data.splits(blocks):
+            by_split = {s: [*full[s.train], *fits[s.train][1:], *points] for s in splits}
+            scores = score_out_of_fold(data, by_split)
+            losses, margins = self._bounds(scores, data.metric.sign, len(points))
+            spent = [(budget.costs @ point.kept, point.kept.sum()) for point in points]
+            if len(shown := np.flatnonzero(losses + margins <= self.tolerance + scores.tie)):
+                return points[min(shown, key=spent.__getitem__)]
+        whole = budget.allows(full[blocks][0].kept)
+        kept = "the whole pool" if whole else "the best that the budget allows"
+        warning = f"No subset came within --tolerance {self.tolerance:g}; this is {kept}.{advice}"
+        choice = replace(full[blocks][0], method=choice.method) if whole else choice
+        return replace(choice, warnings=(*choice.warnings, warning))
+
+    def _bounds(self, scores: Scores, sign: int, n_points: int) -> tuple[Array, Array]:
+        points = range(1, n_points + 1)
+        losses = sign * (scores.values[0] - scores.values[points])
+        return losses, 0 * losses

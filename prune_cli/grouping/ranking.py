@@ -8,13 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from prune_cli.core.arrays import TIE, Array, best_first, first_best
+from prune_cli.core.arrays import Array, best_first, first_best
 from prune_cli.core.batch import Batch
 from prune_cli.core.errors import lookup
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.metrics import Metric
+from prune_cli.core.metrics.base import FastSearch
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import Combined
-from prune_cli.core.scoring import Tally, pieces, score_candidates
+from prune_cli.core.predictors import WeightedPredictor
+from prune_cli.core.scores import Scores, ScoreSums
+from prune_cli.core.scoring import pieces, score_candidates
 from prune_cli.core.selection import RankedGroup
 from prune_cli.core.settings import Settings
 from prune_cli.diversity.counts import PairCounts
@@ -49,42 +51,43 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class _Sums:
-    """What a pass gathers on one set of groups: right answers, doubt and `tally_groups`."""
+class _GroupSums:
+    """What a pass gathers on one set of groups: right answers, squared_error and `tally_groups`."""
 
-    right: Tally
-    doubt: Tally
+    right: ScoreSums
+    squared_error: ScoreSums
     tallies: Array
 
-    def __add__(self, other: _Sums) -> _Sums:
-        return _Sums(
-            self.right + other.right, self.doubt + other.doubt, self.tallies + other.tallies
+    def __add__(self, other: _GroupSums) -> _GroupSums:
+        return _GroupSums(
+            self.right + other.right,
+            self.squared_error + other.squared_error,
+            self.tallies + other.tallies,
         )
 
 
 def _measure(
     groups: Array,
     sets: Sequence[Array],
-    model_weights: Array,
-    rule: str,
-    paired: bool,
+    predictor: WeightedPredictor,
+    paired: int | None,
     batch: Batch,
 ) -> Array:
-    """The `_Sums` of each set of rows of ``groups``, in an array so that they add one by one.
+    """The `_GroupSums` of each set of rows of ``groups``, in an array so that they add one by one.
 
-    Doubt is the squared weight that misses the true class. Unlike accuracy, it tells a sound
-    group from one good model and two that cancel out.
+    The squared error is the squared weight that misses the true class. Unlike accuracy, it
+    tells a sound group from one good model and two that cancel out.
     """
-    weights, observed = groups * model_weights, []
+    observed = []
     for piece in pieces(batch, len(groups)):
-        combined = Combined(piece, weights, rule)
-        observed.append((combined.right, 1 - combined.true_class_probability))
+        combined = predictor.combine(piece)
+        observed.append((combined.correct, 1 - combined.true_class_probability))
     right, missed = (np.concatenate(values, axis=1) for values in zip(*observed, strict=True))
     tallies = tally_groups(groups, batch)
     sums = [
-        _Sums(
-            Tally.of(right[rows], batch.weights, paired=paired),
-            Tally.of(np.square(missed[rows], dtype=np.float64), batch.weights, paired=paired),
+        _GroupSums(
+            ScoreSums.of(right[rows], batch, paired=paired),
+            ScoreSums.of(np.square(missed[rows], dtype=np.float64), batch, paired=paired),
             tallies[:, rows],
         )
         for rows in sets
@@ -97,31 +100,34 @@ def rank_groups(
     predictions: Predictions,
     counts: PairCounts,
     settings: Settings,
-    rule: str,
+    pool: WeightedPredictor,
+    metric: Metric,
 ) -> list[Ranking]:
     """Rank each set of groups. One pass over the data serves all the sets."""
     sign = lookup(RANKINGS, settings.rank_by, "--rank-by")
-    metric, model_weights = get_metric(settings.metric), predictions.pool_weights
     guarded = settings.guard and not settings.published
     distinct = {group.tobytes(): group for groups in sets for group in groups}
     places = {key: place for place, key in enumerate(distinct)}
     rows = [np.array([places[group.tobytes()] for group in groups]) for groups in sets]
-    measure = partial(
-        _measure, np.array(list(distinct.values())), rows, model_weights, rule, guarded
-    )
-    sums = predictions.scan(measure, scores=rule != "vote")
+    every = np.array(list(distinct.values()))
+    predictor = pool.with_weights(every * pool.weights)
+    measure = partial(_measure, every, rows, predictor, None if guarded else 0)
+    sums = predictions.scan(measure, scores=pool.reads_scores)
     rankings = []
     for groups, found in zip(sets, sums, strict=True):
-        columns = group_measures(groups, counts, found.tallies) | {"accuracy": found.right.scores}
+        columns = group_measures(groups, counts, found.tallies) | {
+            "accuracy": found.right.scores().values
+        }
         weights, columns["score"] = _score(columns, settings.absolute_kappa)
         passed: Array = np.ones(len(groups), bool)
         if guarded:
-            tally = found.right
-            if metric.name != "accuracy":
-                tally = score_candidates(predictions, groups * model_weights, rule, metric)
-            passed = within_one_error(tally, metric.sign, passed)
-            if not metric.needs_probabilities and settings.rank_by != "accuracy":
-                passed = within_one_error(found.doubt, -1, passed)
+            scores = found.right.scores()
+            if metric.search is not FastSearch.CORRECT:
+                candidates = [pool.with_weights(groups * pool.weights)]
+                scores = score_candidates(predictions, candidates, metric, replicates=20)
+            passed = within_one_error(scores, metric.sign, passed)
+            if not metric.needs_outputs and settings.rank_by != "accuracy":
+                passed = within_one_error(found.squared_error.scores(), -1, passed)
         order = best_first(sign * columns[settings.rank_by])
         order = order[np.argsort(~passed[order], kind="stable")]
         rankings.append(Ranking(groups, columns, weights, passed, order))
@@ -135,8 +141,10 @@ def _score(columns: dict[str, Array], absolute: bool) -> tuple[dict[str, float],
     return dict(zip(SCORED_MEASURES, weights.tolist(), strict=True)), scores
 
 
-def within_one_error(tally: Tally, sign: int, racing: Array) -> Array:
+def within_one_error(scores: Scores, sign: int, racing: Array) -> Array:
     """The guard: the candidates still racing that are within a paired error of the best."""
-    merit = sign * tally.scores
-    best = first_best(np.where(racing, merit, -np.inf))
-    return np.asarray(racing & (merit[best] - merit <= tally.errors(best) * (1 + 1e-9) + TIE))
+    signed = sign * scores.values
+    best = first_best(np.where(racing, signed, -np.inf))
+    return np.asarray(
+        racing & (signed[best] - signed <= scores.errors(best) * (1 + 1e-9) + scores.tie)
+    )

@@ -12,9 +12,8 @@ import pyarrow as pa
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import Combined
+from prune_cli.core.restore import selection_predictor
 from prune_cli.core.selection import Selection
-from prune_cli.evaluation.evaluate import selection_rule, selection_weights
 from prune_cli.io import cells
 from prune_cli.io.csv_output import csv_text
 from prune_cli.io.parquet.metadata import Metadata
@@ -23,21 +22,18 @@ from prune_cli.io.parquet.wide import column, parquet_writer
 
 def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[Any]:
     """An Arrow table for each batch. Samples without ids are numbered from 0."""
-    rule, weights = (
-        selection_rule(selection, predictions),
-        selection_weights(selection, predictions),
-    )
+    predictor = selection_predictor(selection, predictions)
     classes = _column_ready(predictions.classes)
     names, metadata = column(classes, "classes"), Metadata(classes=classes).encode()
     start, id_type = 0, None
-    for batch in predictions.batches(scores=rule != "vote", ids=True):
-        combined = Combined(batch, weights[:1], rule)
+    for batch in predictions.batches(scores=predictor.reads_scores, ids=True):
+        combined = predictor.combine(batch)
         ids = batch.columns.get("id", pa.array(np.arange(start, start + len(batch))))
         ids = ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids
         id_type = id_type or ids.type
-        columns = {"id": ids.cast(id_type), "prediction": names.take(combined.classes[0])}
-        if combined.has_probabilities:
-            columns["probabilities"] = column(combined.probabilities[0], "probabilities")
+        columns = {"id": ids.cast(id_type), "prediction": names.take(combined.decisions[0])}
+        if predictor.reads_scores:
+            columns["probabilities"] = column(combined.outputs[0], "probabilities")
         start += len(batch)
         yield pa.table(columns, metadata=metadata)
 

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 from prune_cli.core.classes import class_codes
 from prune_cli.core.errors import InputError, examples
-from prune_cli.core.predictors import RULES
+from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Selection
+from prune_cli.core.source import Source
+from prune_cli.core.task import CLASSIFICATION, TASKS
 from prune_cli.diversity.matrix import DiversityMatrix
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.grouping.groups import Groups
 from prune_cli.io.files import Input
-from prune_cli.io.records import VERSION, build, parse_json, plain, require_version
+from prune_cli.io.output import STDOUT, PathLike
+from prune_cli.io.records import build, parse_json, plain, require_version
 
 Document = DiversityMatrix | Groups | Selection
 D = TypeVar("D", bound=Document)
@@ -27,14 +33,55 @@ _READABLE: dict[str, type[Document]] = {
 _MAKERS = {"diversity": "prune diversity", "groups": "prune group", "selection": "prune select"}
 
 
-def to_json(result: Any) -> str:
-    """Any result that has a ``kind``, as a document with a line to each top-level field."""
-    record = {"kind": result.kind, "version": VERSION, **plain(result)}
+def to_json(result: Any, path: PathLike | None = None) -> str:
+    """Any result that has a ``kind``, as a document with a line to each top-level field.
+
+    It names its predictions relative to the folder of ``path``, or to the working folder.
+    """
+    folder = os.path.dirname(os.path.abspath(path or STDOUT))
+
+    def encode(value: Any) -> Any:
+        return plain(_relative(value, folder) if isinstance(value, Source) else value)
+
+    record = {"kind": result.kind, "version": _version(result), **plain(result)}
     lines = (
-        f"  {json.dumps(key)}: {json.dumps(value, default=plain, allow_nan=False)}"
+        f"  {json.dumps(key)}: {json.dumps(value, default=encode, allow_nan=False)}"
         for key, value in record.items()
     )
     return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _version(result: Any) -> int:
+    """2 if a release that reads only version 1 would use the document wrongly."""
+    if not isinstance(result, Document):
+        return 1
+    if isinstance(result, Selection):
+        new = result.task != CLASSIFICATION.name or result.thresholds is not None
+        return 2 if new or result.combine not in ("mean", "vote", "sum") else 1
+    return 1 if result.source.task == CLASSIFICATION.name else 2
+
+
+def _relative(source: Source, folder: str) -> Source:
+    if source.path and "://" not in source.path:
+        # On Windows, another drive has no relative path.
+        with suppress(ValueError):
+            path = os.path.relpath(os.path.realpath(source.path), os.path.realpath(folder))
+            return replace(source, path=PurePath(path).as_posix())
+    return source
+
+
+def _absolute(source: Source, document: Input) -> Source:
+    """A path counts from the document's folder.
+
+    A piped or redirected document counts it from the working folder, which the shell may just
+    have left, as in ``prune diversity p.parquet | (cd out && prune group)``.
+    """
+    if not source.path or "://" in source.path:
+        return source
+    folder = os.path.realpath(os.path.dirname(document.path or ""))
+    starts = folder, "", os.environ.get("OLDPWD", "")
+    paths = [os.path.abspath(os.path.join(start, source.path)) for start in starts]
+    return replace(source, path=next(filter(os.path.exists, paths), paths[0]))
 
 
 def is_document(source: Input) -> bool:
@@ -57,10 +104,10 @@ def read_document(source: Input, *accepted: type[D]) -> D:
     document: Any = build(_READABLE[kind], record, source.name)
     if problem := _inconsistency(document):
         raise InputError(f"{source.name}: {problem}.")
+    settings = replace(document.parameters, from_document=True)
     if isinstance(document, DiversityMatrix):
-        settings = replace(document.parameters, measure=document.measure)
-        document = replace(document, parameters=settings)
-    result: D = document
+        settings = replace(settings, measure=document.measure)
+    result: D = replace(document, parameters=settings, source=_absolute(document.source, source))
     return result
 
 
@@ -83,9 +130,19 @@ def _inconsistency(document: Document) -> str | None:
 def _bad_selection(selection: Selection) -> str | None:
     if selection.combine not in RULES:
         return f"the combining rule {selection.combine!r} is unknown"
+    if selection.task not in TASKS or selection.link not in (None, "log"):
+        return "its task or link is unknown"
+    rule, exclusive = RULES[selection.combine], TASKS[selection.task].exclusive
     for member in (*selection.models, *selection.pool):
-        if abs(member.weight) > 1e30 or (selection.combine != "sum" and member.weight < 1e-30):
+        if abs(member.weight) > 1e30 or (rule.normalized and member.weight < 1e-30):
             return f"model {member.name!r} has weight {member.weight}; it must be above 0"
+    if rule.fitted and len(selection.intercept or ()) != max(1, len(selection.classes)):
+        return "it must give one intercept for each output"
+    cuts = len(selection.levels) - 1 if selection.levels else len(selection.classes) - exclusive
+    if any(
+        t is not None and len(t) != cuts for t in (selection.thresholds, selection.pool_thresholds)
+    ):
+        return f"it must give {cuts} thresholds"
     if len(class_codes(selection.classes)) != len(selection.classes):
         return "a class is listed twice"
     return _bad_names(selection.names)

@@ -47,8 +47,12 @@ def require_version(record: dict[str, Any], where: str) -> None:
 def plain(value: Any) -> Any:
     """What `json.dumps` should write for a value that it does not know."""
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        return {field.name: getattr(value, field.name) for field in _saved(value)}
     return value.tolist()
+
+
+def _saved(record: Any) -> list[Any]:
+    return [field for field in fields(record) if field.metadata.get("saved", True)]
 
 
 def build(cls: type[T], record: dict[str, Any], where: str) -> T:
@@ -99,7 +103,7 @@ def _scalar(hint: Any, value: Any, path: str) -> Any:
 
 def _record(cls: Any, value: dict[str, Any], path: str) -> Any:
     given = {}
-    for field in fields(cls):
+    for field in _saved(cls):
         inner = f"{path}.{field.name}"
         if field.name in value:
             given[field.name] = _convert(_hints(cls)[field.name], value[field.name], inner)

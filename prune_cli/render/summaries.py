@@ -8,18 +8,15 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.metrics import direction
+from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Selection
+from prune_cli.core.task import TASKS
 from prune_cli.grouping.groups import Groups
 from prune_cli.render import text
 
 _MOST_GROUPS = 12
 _MOST_MODELS = 25
-_RULES = {
-    "mean": "average their probabilities",
-    "vote": "let them vote",
-    "sum": "add their margins",
-}
 
 
 def show_groups(groups: Groups, width: int) -> Iterator[RenderableType]:
@@ -41,10 +38,11 @@ def show_selection(selection: Selection, width: int) -> Iterator[RenderableType]
         method += f", which chose {selection.chosen_method}"
     if selection.parameters.published:
         method += ", as published"
+    rule = RULES[selection.combine].description.format(outputs=TASKS[selection.task].outputs)
     what = "rounds" if selection.combine == "sum" else "models"
     yield Text.assemble(
         (f"Keep {len(selection.models)} of {len(selection.pool):,} {what}", "bold"),
-        f" and {_RULES[selection.combine]} (method: {method})\n",
+        f" and {rule} (method: {method})\n",
     )
     yield from _kept(selection)
     yield ""
@@ -99,7 +97,7 @@ def _estimate(selection: Selection) -> Iterator[RenderableType]:
         yield Text("No estimate was made. Use --folds 5, or `prune evaluate` on other samples.")
         return
     metric = estimate.metric
-    better = "" if get_metric(metric).sign > 0 else "; lower is better"
+    better = "" if direction(metric, estimate.minimize) > 0 else "; lower is better"
     yield Text.assemble(
         f"Out-of-fold {metric} ",
         (text.score(metric, estimate.selection), "bold"),

@@ -9,8 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from prune_cli.core.errors import printable
-
-_SHARES = ("accuracy", "balanced-accuracy")
+from prune_cli.core.metrics import is_share
 
 
 def literal(text: str, style: str = "") -> Text:
@@ -24,16 +23,16 @@ def listing(names: Sequence[str], most: int) -> str:
 
 
 def score(metric: str, value: float) -> str:
-    return f"{value:.2%}" if metric in _SHARES else f"{value:.4f}"
+    return f"{value:.2%}" if is_share(metric) else f"{value:.4f}"
 
 
 def change(metric: str, value: float) -> str:
     """A difference: in points if the metric is a share."""
-    return f"{100 * value:+z.2f}" if metric in _SHARES else f"{value:+z.4f}"
+    return f"{100 * value:+z.2f}" if is_share(metric) else f"{value:+z.4f}"
 
 
 def unit(metric: str) -> str:
-    return " points" if metric in _SHARES else ""
+    return " points" if is_share(metric) else ""
 
 
 def span(metric: str, interval: tuple[float, float]) -> str:

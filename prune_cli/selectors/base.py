@@ -1,85 +1,79 @@
-"""What a selector is given, and what it gives back."""
+"""What a selector is asked, and what it answers."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, best_first
-from prune_cli.core.batch import Batch
-from prune_cli.core.metrics import Metric, get_metric
-from prune_cli.core.predictions import Predictions
-from prune_cli.core.scoring import score_candidates
+from prune_cli.core.arrays import Array
+from prune_cli.core.budget import Budget
+from prune_cli.core.predictors import WeightedPredictor
 from prune_cli.core.selection import Graph
-from prune_cli.core.settings import Settings
-from prune_cli.diversity.counts import PairCounts
+from prune_cli.core.splits import Blocks
+from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.grouping.ranking import Ranking
+from prune_cli.selectors.training import FoldStatistics, TrainingSet
+
+# The budgets to meet with each set of training blocks. The first budget is the user's; the others
+# draw the curve.
+Problems = Mapping[Blocks, Sequence[Budget]]
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The weight of every model in the pool; 0 leaves a model out."""
+    """One ensemble. ``objective`` says in words what was optimized to find it."""
 
-    weights: Array
+    predictor: WeightedPredictor
+    method: str | None = None
+    objective: str | None = None
     ranking: Ranking | None = None
     graphs: tuple[Graph, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def weights(self) -> Array:
+        return np.asarray(self.predictor.weights[0])
 
     @property
     def kept(self) -> Array:
         return np.asarray(self.weights != 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The samples that a selector may look at: all but those of the ``held_out`` folds."""
+# A choice for each budget of each problem.
+Fits = dict[Blocks, list[Choice]]
 
-    predictions: Predictions
-    counts: PairCounts
-    settings: Settings
-    rule: str
-    held_out: tuple[int, ...] = ()
+
+class Selector(ABC):
+    """A way to choose models. It solves many problems at once, so that they can share passes."""
 
     @property
-    def metric(self) -> Metric:
-        return get_metric(self.settings.metric)
+    @abstractmethod
+    def requires(self) -> RequiredStatistics:
+        """What the first pass must count, and what else the selector will do with the data."""
 
-    @cached_property
-    def model_weights(self) -> Array:
-        """The weight that one pick of each model carries: 1, or its AdaBoost vote weight."""
-        return self.predictions.pool_weights
+    @abstractmethod
+    def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
+        """No choice may depend on a sample outside its own problem's blocks."""
 
-    @cached_property
-    def samples(self) -> Batch:
-        """Every sample at once, for the methods that cannot work from counts."""
-        return self.predictions.load(scores=self.rule != "vote")
 
-    @cached_property
-    def merit(self) -> Array:
-        """Each model's own score on the metric, signed so that higher is better."""
-        counts, name = self.counts, self.settings.metric
-        if name == "accuracy":
-            return counts.accuracy
-        if name in ("brier", "log-loss"):
-            return -(np.diag(counts.brier) if name == "brier" else counts.log_loss / counts.total)
-        return self.score(np.eye(self.predictions.n_models))
+@dataclass(frozen=True)
+class Search(Selector):
+    """A method that takes one training set at a time."""
 
-    @cached_property
-    def order(self) -> Array:
-        """The models, best first."""
-        return best_first(self.merit)
+    function: Callable[[TrainingSet, Sequence[Budget]], list[Choice]]
+    statistics: RequiredStatistics = field(default_factory=RequiredStatistics)
+    objective: str | None = None
 
-    def score(self, picks: Array) -> Array:
-        """The merit of each row of ``picks``, which says how often it takes each model."""
-        weights = picks * self.model_weights
-        tally = score_candidates(self.predictions, weights, self.rule, self.metric, paired=False)
-        return self.metric.sign * tally.scores
+    @property
+    def requires(self) -> RequiredStatistics:
+        return self.statistics
 
-    def generator(self) -> np.random.Generator:
-        return self.settings.generator(*self.held_out)
-
-    def choice(self, picks: Array) -> Choice:
-        """The choice that takes each model this many times."""
-        weights = picks * self.model_weights
-        return Choice(weights / weights.sum())
+    def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
+        fits = {}
+        for blocks in data.predictions.runner.track("Selecting", problems, len(problems)):
+            choices = self.function(data.training(blocks), problems[blocks])
+            fits[blocks] = [replace(c, objective=c.objective or self.objective) for c in choices]
+        return fits

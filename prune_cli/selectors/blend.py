@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.budget import Budget
 from prune_cli.diversity.counts import PairCounts
-from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.base import Choice
 from prune_cli.selectors.search.quadratic import TIE, Quadratic
+from prune_cli.selectors.training import TrainingSet
 
 RIDGE_SAMPLES = 100
 IMITATION = (0.1, 0.5)
@@ -19,24 +19,24 @@ IMITATION = (0.1, 0.5)
 COPY_MISTAKES = 10
 
 
-def blend(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
+def blend(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
     matrix, repeats = regularized(training), not training.settings.equal_weights
-    originals = _originals(training.counts, budgets[0].costs)
+    originals = _originals(training.counts, budgets[0].prices)
     choices = []
     for budget in (budget.or_default() for budget in budgets):
         # The ridge would reward a model for being its own second opinion, so copies sit out.
         pool = np.flatnonzero(originals)
-        narrowed = replace(budget, size=min(budget.size, len(pool)), costs=budget.costs[pool])
-        if budget.exact and (budget.size > len(pool) or not narrowed.is_feasible):
+        narrowed = budget.among(pool)
+        if (budget.exact and budget.size > len(pool)) or not narrowed.is_feasible:
             pool, narrowed = np.arange(len(matrix)), budget
         picks = np.zeros(len(matrix))
         loss = Quadratic(matrix[np.ix_(pool, pool)], training.model_weights[pool])
         picks[pool] = loss.minimize(narrowed, repeats=repeats)
-        choices.append(training.choice(picks))
+        choices.append(Choice(training.predictor(picks)))
     return choices
 
 
-def regularized(training: Training) -> Array:
+def regularized(training: TrainingSet) -> Array:
     """The error matrix, with the truth partly replaced by the full pool's answer, plus a ridge.
 
     The less the samples can tell the models apart, the more the search imitates the pool.

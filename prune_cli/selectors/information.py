@@ -17,14 +17,16 @@ import numpy as np
 
 from prune_cli.core.arrays import TIE, Array, first_best
 from prune_cli.core.budget import Budget, usual_size
-from prune_cli.core.scoring import Z_95, score_candidates
+from prune_cli.core.scores import Z_95
+from prune_cli.core.scoring import score_candidates
 from prune_cli.diversity.information.dissent import Dissent
 from prune_cli.diversity.information.outcomes import Outcomes
 from prune_cli.grouping.groups import screen_sizes
-from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.base import Choice
+from prune_cli.selectors.training import TrainingSet
 
 
-def information(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
+def information(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
     predictions, screen = training.predictions, training.settings.screen
     outcomes, n_models = Outcomes.of(predictions.load(scores=False)), predictions.n_models
 
@@ -36,7 +38,7 @@ def information(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
     half = max(-(-n_models // 2), usual_size(n_models))
     strong = np.argsort(training.order) < (screen_sizes(screen, n_models)[0] if screen else half)
     paths = [_path(outcomes.relevancy, gains_over, strong, b.or_default()) for b in budgets]
-    return [training.choice(kept) for kept in _longest_sound(paths, training)]
+    return [Choice(training.predictor(kept)) for kept in _longest_sound(paths, training)]
 
 
 def _path(
@@ -64,19 +66,17 @@ def _path(
     return path
 
 
-def _longest_sound(paths: list[list[Array]], training: Training) -> list[Array]:
+def _longest_sound(paths: list[list[Array]], training: TrainingSet) -> list[Array]:
     """Of each path, the last subset that does not score clearly worse than the path's best."""
     if not training.settings.guard:
         return [path[-1] for path in paths]
     steps: Array = np.concatenate(paths)
     masks, rows = np.unique(steps, axis=0, return_inverse=True)
     metric = training.metric
-    tally = score_candidates(
-        training.predictions, masks * training.model_weights, training.rule, metric
-    )
+    scores = score_candidates(training.predictions, [training.predictor(masks)], metric)
     chosen = []
     for own in np.split(rows.ravel(), np.cumsum([len(path) for path in paths])[:-1]):
-        merit = metric.sign * tally.scores[own]
-        sound = merit.max() - merit <= Z_95 * tally.errors(own[first_best(merit)])[own] + TIE
+        signed = metric.sign * scores.values[own]
+        sound = signed.max() - signed <= Z_95 * scores.errors(own[first_best(signed)])[own] + TIE
         chosen.append(masks[own[sound][-1]])
     return chosen

@@ -13,14 +13,15 @@ from prune_cli.core.arrays import Array, first_best
 from prune_cli.core.budget import Budget, usual_size
 from prune_cli.diversity.pairwise import get_measure
 from prune_cli.grouping.groups import screen_sizes
-from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.base import Choice
 from prune_cli.selectors.search.quadratic import Quadratic
+from prune_cli.selectors.training import TrainingSet
 
 # Every subset is tried while subsets times pairs in each stays below this.
 EXACT_WORK = 4_000_000
 
 
-def most_diverse(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
+def most_diverse(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
     settings, n_models = training.settings, training.predictions.n_models
     measure = get_measure(settings.measure)
     likeness = -measure.sign * measure.matrix(training.counts)
@@ -31,21 +32,20 @@ def most_diverse(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
         sized = budget.exact or budget.size < n_models or settings.max_size
         size = budget.most_models if sized else min(budget.most_models, usual_size(n_models))
         members = np.sort(_screen(training.order, max(strong, size), size, budget))
-        inner = Budget(size, True, budget.costs[members], budget.max_cost)
+        inner = replace(budget, size=size, exact=True, unlimited=False).among(members)
         picks = np.zeros(n_models)
         if size == 1:
             picks = replace(budget, size=1).fill(training.order.tolist())
         else:
             picks[members] = least_alike(likeness[np.ix_(members, members)], inner)
-        choices.append(training.choice(picks))
+        choices.append(Choice(training.predictor(picks)))
     return choices
 
 
 def _screen(order: Array, strong: int, size: int, budget: Budget) -> Array:
     """The ``strong`` best models, and as many more as it takes to afford ``size`` of them."""
-    while np.sort(budget.costs[order[:strong]])[:size].sum() > budget.ceiling and strong < len(
-        order
-    ):
+    exact = replace(budget, size=size, exact=True)
+    while strong < len(order) and not exact.among(order[:strong]).is_feasible:
         strong += 1
     return order[:strong]
 
@@ -59,5 +59,5 @@ def least_alike(likeness: Array, budget: Budget) -> Array:
     subsets = np.fromiter(flat, np.intp).reshape(-1, size)
     first, second = np.triu_indices(size, 1)
     means = likeness[subsets[:, first], subsets[:, second]].mean(axis=1)
-    means[budget.costs[subsets].sum(axis=1) > budget.ceiling] = np.inf
+    means[~budget.fits(lambda costs: costs[subsets].sum(axis=1), means.shape)] = np.inf
     return np.isin(np.arange(n_models), subsets[first_best(-means)])

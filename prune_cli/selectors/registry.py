@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from prune_cli.core.budget import Budget
-from prune_cli.core.errors import lookup
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.errors import OptionError, lookup
+from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.settings import Settings
 from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.diversity.pairwise import measure_needs
-from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.base import Choice, Search, Selector
 from prune_cli.selectors.baselines import random, top
 from prune_cli.selectors.blend import blend
-from prune_cli.selectors.coloring import coloring
+from prune_cli.selectors.coloring import Coloring
 from prune_cli.selectors.divp import divp
 from prune_cli.selectors.drep import drep
 from prune_cli.selectors.greedy import greedy
 from prune_cli.selectors.information import information
 from prune_cli.selectors.most_diverse import most_diverse
 from prune_cli.selectors.rounds import choose_rounds
+from prune_cli.selectors.search.criteria import criterion_needs
+from prune_cli.selectors.training import TrainingSet
 
-# One choice for each budget. The first budget is the user's; the others draw the curve.
-Search = Callable[[Training, Sequence[Budget]], list[Choice]]
+REREADS = RequiredStatistics(rereads=True)
 
 
 @dataclass(frozen=True)
@@ -33,56 +34,68 @@ class Method:
 
     Attributes
     ----------
-    search : None if the method picks one of its ``contenders``, the first being the favorite
-    reads : "counts" alone, further "passes" over the data, or all "samples" at once
+    build : makes the selector; None if it picks among ``contenders``, the first being the favorite
     measured : whether ``--measure`` applies
+    classes_only : whether it needs one class a sample
     """
 
-    search: Search | None
-    reads: str
-    needs: RequiredStatistics = field(default_factory=RequiredStatistics)
+    build: Callable[[Predictions, Settings, Metric], Selector] | None
     measured: bool = False
+    classes_only: bool = False
     contenders: tuple[str, ...] = ()
 
 
+def _plain(
+    function: Callable[[TrainingSet, Sequence[Budget]], list[Choice]], **statistics: bool
+) -> Callable[[Predictions, Settings, Metric], Selector]:
+    return lambda *_: Search(function, RequiredStatistics(**statistics))  # type: ignore[arg-type]
+
+
+def _coloring(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    return Coloring(measure_needs(predictions, settings) | REREADS)
+
+
+def _blend(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    needs = RequiredStatistics(brier=True, focus=not metric.needs_outputs)
+    return Search(blend, needs, "a regularized squared error")
+
+
+def _greedy(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    return Search(greedy, criterion_needs(metric), metric.name)
+
+
+def _drep(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    return Search(drep, criterion_needs(metric) | RequiredStatistics(agreement=True), metric.name)
+
+
+def _most_diverse(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    return Search(most_diverse, measure_needs(predictions, settings))
+
+
 METHODS = {
-    "coloring": Method(coloring, "passes", measured=True),
-    "blend": Method(blend, "counts", RequiredStatistics(brier=True)),
-    "greedy": Method(greedy, "samples"),
-    "drep": Method(drep, "samples", RequiredStatistics(agreement=True)),
-    "divp": Method(divp, "passes"),
-    "most-diverse": Method(most_diverse, "counts", measured=True),
-    "information": Method(information, "samples"),
-    "top": Method(top, "counts"),
-    "random": Method(random, "counts"),
-    "auto": Method(
-        None, "samples", contenders=("blend", "top", "greedy", "coloring", "most-diverse")
-    ),
+    "coloring": Method(_coloring, measured=True),
+    "blend": Method(_blend),
+    "greedy": Method(_greedy),
+    "drep": Method(_drep, classes_only=True),
+    "divp": Method(_plain(divp, rereads=True), classes_only=True),
+    "most-diverse": Method(_most_diverse, measured=True),
+    "information": Method(_plain(information, rereads=True), classes_only=True),
+    "top": Method(_plain(top)),
+    "random": Method(_plain(random)),
+    "auto": Method(None, contenders=("blend", "top", "greedy", "coloring", "most-diverse")),
 }
+# What `greedy`, the only method for them, does with boosting rounds.
+ROUNDS = Method(_plain(choose_rounds, rereads=True))
 
 
-def method_name(predictions: Predictions, settings: Settings) -> str:
+def choose_method(predictions: Predictions, settings: Settings) -> tuple[str, Method]:
     """The method that will run, after checking that it suits the pool."""
-    name = settings.method or ("greedy" if predictions.are_rounds else "coloring")
-    lookup(METHODS, name, "method")
+    usual = "coloring" if settings.published else predictions.task.method
+    name = settings.method or ("greedy" if predictions.are_rounds else usual)
+    method = lookup(METHODS, name, "method")
+    asked = "--published" if settings.published else f"--method {name}"
     if name != "greedy" or settings.published:
-        predictions.require_voters("--published" if settings.published else f"--method {name}")
-    return name
-
-
-def get_method(name: str, predictions: Predictions) -> Method:
-    return Method(choose_rounds, "samples") if predictions.are_rounds else METHODS[name]
-
-
-def method_needs(name: str, predictions: Predictions, settings: Settings) -> RequiredStatistics:
-    """Everything to count in the first pass for this method and for the baselines."""
-    if predictions.are_rounds:
-        return RequiredStatistics()
-    method, metric = METHODS[name], settings.metric
-    focus = not get_metric(metric).needs_probabilities
-    needs = method.needs | RequiredStatistics(
-        brier=metric == "brier", focus=focus, log_loss=metric == "log-loss"
-    )
-    for contender in method.contenders:
-        needs |= method_needs(contender, predictions, settings)
-    return needs | measure_needs(predictions, settings) if method.measured else needs
+        predictions.require_voters(asked)
+    if (method.classes_only or settings.published) and not predictions.task.exclusive:
+        raise OptionError(f"{asked} is for one class a sample, not {predictions.task.name}.")
+    return name, ROUNDS if predictions.are_rounds else method

@@ -15,8 +15,9 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, first_best
 from prune_cli.core.budget import Budget
-from prune_cli.selectors.base import Choice, Training
+from prune_cli.selectors.base import Choice
 from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
+from prune_cli.selectors.training import TrainingSet
 
 # The model's own output counts as much as the labels when there are this many samples for each
 # round. The more rounds there are to choose from, the more easily they fit noise in the labels.
@@ -31,14 +32,15 @@ _TIE = 1e-7
 Picks = tuple[int, ...]
 
 
-def choose_rounds(training: Training, budgets: Sequence[Budget]) -> list[Choice]:
+def choose_rounds(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
     """One choice for each budget. With no limit set, a fifth of the rounds, but at least five."""
     size, settings = training.counts.size, training.settings
     imitated = IMITATION_SAMPLES * training.predictions.n_models
     imitation = imitated / (imitated + size)
     loss = MarginLoss.of(training.samples, imitation=imitation, ridge=RIDGE / size)
     search = _Search(loss, settings.equal_weights)
-    return [Choice(search.best(_limited(budget, settings.steps))) for budget in budgets]
+    found = (search.best(_limited(budget, settings.steps)) for budget in budgets)
+    return [Choice(training.pool.with_weights(weights)) for weights in found]
 
 
 def _limited(budget: Budget, steps: int | None) -> Budget:
@@ -89,7 +91,7 @@ class _Search:
 
     def best(self, budget: Budget) -> Array:
         """The weights of the best path. A cost limit also gets paths that favor cheap rounds."""
-        powers = (0.0, 0.5, 1.0) if budget.costs.sum() > budget.ceiling else (0.0,)
+        powers = (0.0, 0.5, 1.0) if budget.binds else (0.0,)
         paths = [self._path(budget, power) for power in powers]
         if not budget.exact:
             paths += [p[: _last_renewal(n)] for p in paths for n in range(1, len(p))]
@@ -98,7 +100,7 @@ class _Search:
         return self._fit(paths[first_best(-losses, WORTHWHILE)])[0]
 
     def _path(self, budget: Budget, power: float) -> Picks:
-        prices = (budget.costs / (budget.costs.max() or 1) + 1e-6) ** power
+        prices = (budget.prices + 1e-6) ** power
         picks: Picks = ()
         kept = np.zeros(len(prices), bool)
         while (allowed := budget.additions(kept)).any():

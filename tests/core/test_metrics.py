@@ -2,95 +2,132 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
 from scipy import stats
 from sklearn import metrics as sk
 
 from prune_cli import from_arrays
-from prune_cli.core.arrays import weighted_products
-from prune_cli.core.metrics import METRICS
-from prune_cli.core.predictors import Combined, plurality, top_class
+from prune_cli.core.metrics import METRICS, get_metric
+from prune_cli.core.rules import Mean, Vote
+from prune_cli.core.scores import t_quantile
 from prune_cli.core.scoring import score_candidates
-from tests.pools import hard_pool, soft_pool
-
-seeds = st.integers(0, 10_000)
+from tests.pools import hard_pool, soft_pool, task_pool
 
 
-def sklearn_score(metric, labels, probabilities, weights=None):
-    scores = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
-    function = {
+def spearman(truth, predicted, sample_weight=None):
+    repeats = 1 if sample_weight is None else sample_weight.astype(int)
+    return stats.spearmanr(truth.repeat(repeats), predicted.repeat(repeats)).statistic
+
+
+def flat(function):
+    def over_all_labels(truth, predicted, sample_weight=None):
+        weights = None if sample_weight is None else sample_weight.repeat(truth.shape[1])
+        return function(truth.ravel(), predicted.ravel(), sample_weight=weights)
+
+    return over_all_labels
+
+
+def rounded_kappa(truth, predicted, **options):
+    whole = predicted.round().clip(truth.min(), truth.max())
+    levels = np.arange(truth.min(), truth.max() + 1)
+    return sk.cohen_kappa_score(truth, whole, labels=levels, weights="quadratic", **options)
+
+
+REFERENCES = {
+    "classification": {
         "accuracy": sk.accuracy_score,
         "balanced-accuracy": sk.balanced_accuracy_score,
         "f1-macro": partial(sk.f1_score, average="macro"),
+        "f1": sk.f1_score,
+        "mcc": sk.matthews_corrcoef,
+        "qwk": partial(sk.cohen_kappa_score, weights="quadratic"),
         "log-loss": sk.log_loss,
         "brier": sk.brier_score_loss,
         "auc": partial(sk.roc_auc_score, multi_class="ovr"),
-    }[metric]
-    output = scores if METRICS[metric].needs_probabilities else probabilities.argmax(axis=1)
-    return function(labels, output, sample_weight=weights)
+        "average-precision": sk.average_precision_score,
+    },
+    "regression": {
+        "rmse": sk.root_mean_squared_error,
+        "mae": sk.mean_absolute_error,
+        "r2": sk.r2_score,
+        "rmsle": sk.root_mean_squared_log_error,
+        "spearman": spearman,
+        "qwk": rounded_kappa,
+    },
+    "multilabel": {
+        "brier": flat(sk.brier_score_loss),
+        "log-loss": flat(sk.log_loss),
+        "f1-micro": partial(sk.f1_score, average="micro"),
+        "f1-macro": partial(sk.f1_score, average="macro"),
+        "hamming": sk.hamming_loss,
+        "auc": sk.roc_auc_score,
+        "average-precision": sk.average_precision_score,
+    },
+}
+CASES = [
+    (task, metric, width)
+    for task, table in METRICS.items()
+    for metric in table
+    for width in ([2, 5] if task == "classification" and metric != "f1" else [2])
+]
+
+
+def reference(task, metric, labels, outputs, weights=None):
+    if task == "classification":
+        scores = outputs[:, 1] if outputs.shape[1] == 2 else outputs
+        outputs = scores if METRICS[task][metric].needs_outputs else outputs.argmax(axis=1)
+    elif task == "multilabel" and not METRICS[task][metric].needs_outputs:
+        outputs = (outputs > 0.5).astype(int)
+    return REFERENCES[task][metric](labels, outputs, sample_weight=weights)
+
+
+def scores_of(pool, candidates, metric):
+    return score_candidates(pool, [Mean(pool.task, candidates)], get_metric(metric, pool.task))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("n_classes", [2, 5])
-@pytest.mark.parametrize("metric", METRICS)
-def test_metrics_match_scikit_learn(metric, n_classes, weighted):
-    scores, labels = soft_pool(4, 200, n_classes)
-    scores[:, 100:], labels[150:] = scores[:, :100], 0  # tied scores, uneven classes
+@pytest.mark.parametrize(("task", "metric", "width"), CASES)
+def test_metrics_match_scikit_learn_and_scipy(task, metric, width, weighted):
+    outputs, labels = task_pool(task, 4, 200, width)
+    outputs[:, 100:], labels[150:] = outputs[:, :100], labels[0]  # tied scores, uneven classes
     weights = np.random.default_rng(1).uniform(0, 3, 200) if weighted else None
+    weights = weights.round() if weighted and metric == "spearman" else weights
     candidates = np.array([[1, 0, 0, 0], [0.2, 0.3, 0, 0.5]])
-    pool = from_arrays(scores, labels, weights=weights)
-    found = score_candidates(pool, candidates, "mean", METRICS[metric]).scores
-    mixes = [np.einsum("m,mnc->nc", candidate, scores) for candidate in candidates]
-    assert found == pytest.approx([sklearn_score(metric, labels, mix, weights) for mix in mixes])
+    found = scores_of(from_arrays(outputs, labels, weights=weights, task=task), candidates, metric)
+    mixes = np.tensordot(candidates, outputs, 1)
+    assert found.values == pytest.approx(
+        [reference(task, metric, labels, m, weights) for m in mixes]
+    )
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_the_paired_error_matches_a_bootstrap(metric):
-    scores, labels = soft_pool(2, 400, 3)
-    tally = score_candidates(from_arrays(scores, labels), np.eye(2), "mean", METRICS[metric])
+@pytest.mark.parametrize(("task", "metric", "width"), [case for case in CASES if case[2] == 2])
+def test_the_paired_error_matches_a_bootstrap(task, metric, width):
+    outputs, labels = task_pool(task, 2, 400, 2 if metric == "f1" else 3)
+    scores = scores_of(from_arrays(outputs, labels, task=task), np.eye(2), metric)
     gaps = [
-        np.diff([sklearn_score(metric, labels[rows], model[rows]) for model in scores])
-        for rows in np.random.default_rng(0).integers(400, size=(120, 400))
+        np.diff([reference(task, metric, labels[rows], model[rows]) for model in outputs])
+        for rows in np.random.default_rng(0).integers(400, size=(100, 400))
     ]
-    assert tally.errors(0)[1] == pytest.approx(np.std(gaps), rel=0.2)
+    assert scores.errors(0)[1] == pytest.approx(np.std(gaps), rel=0.2)
 
 
 def test_the_accuracy_error_is_that_of_the_per_sample_difference():
     votes, labels = hard_pool(2)
-    tally = score_candidates(from_arrays(votes, labels), np.eye(2), "vote", METRICS["accuracy"])
+    pool = from_arrays(votes, labels)
+    scores = score_candidates(pool, [Vote(pool.task, np.eye(2))], get_metric("accuracy"))
     right = (votes == labels) * 1.0
-    assert tally.errors(0)[1] == pytest.approx(stats.sem(right[1] - right[0]))
+    assert scores.errors(0)[1] == pytest.approx(stats.sem(right[1] - right[0]))
 
 
-@given(seeds, st.sampled_from([1, 2, 5, 300]), st.booleans())
-def test_plurality_matches_a_one_hot_vote(seed, n_classes, equal):
-    rng = np.random.default_rng(seed)
-    votes = rng.integers(n_classes, size=(6, 50)).astype(np.uint16)
-    weights = (rng.random((4, 6)) < 0.6) * (1 if equal else rng.random(6))
-    weights[:, 0] += weights.sum(axis=1) == 0
-    expected = np.tensordot(weights, np.eye(n_classes)[votes], 1).argmax(axis=2)
-    assert_array_equal(plurality(votes, weights / weights.sum(axis=1, keepdims=True)), expected)
+def test_clustered_errors_are_those_of_the_group_means():
+    outputs, labels = soft_pool(2, 300)
+    scores = scores_of(
+        from_arrays(outputs, labels, groups=np.arange(300) // 10), np.eye(2), "accuracy"
+    )
+    right = (outputs.argmax(axis=2) == labels).reshape(2, 30, 10).mean(axis=2)
+    assert scores.errors(0)[1] == pytest.approx(stats.sem(right[1] - right[0]))
+    assert scores.degrees == pytest.approx(29)
 
 
-@pytest.mark.parametrize("shape", [(401, 4094), (603, 8190), (450, 1)])
-def test_packed_counts_are_the_plain_product(shape):
-    rng = np.random.default_rng(0)
-    rows = rng.random(shape) < rng.choice([0, 0.6, 1], (shape[0], 1))
-    assert_array_equal(weighted_products(rows, None), rows.astype(float) @ rows.T)
-
-
-@given(seeds, st.sampled_from([2, 3, 12, 40]), st.sampled_from([np.float32, np.float64]))
-def test_shortcuts_predict_as_the_plain_mean_does_even_with_ties(seed, n_classes, kind):
-    rng = np.random.default_rng(seed)
-    scores = rng.multinomial(3, rng.dirichlet([0.4] * n_classes, 80), size=(5, 80)) / 3
-    labels = np.where(rng.random(80) < 0.8, scores[0].argmax(axis=1), 0)
-    batch = from_arrays(scores.astype(kind), labels).load(scores=True)
-    assert_array_equal(batch.votes, scores.argmax(axis=2))
-    picks = rng.integers(3, size=(7, 5)) + np.eye(7, 5)[:, ::-1] + np.eye(5)[[0] * 7]
-    expected = np.tensordot(picks, (scores * 3).round(), 1).argmax(axis=2)
-    combined = Combined(batch, picks, "mean")
-    assert_array_equal(combined.right, expected == labels)
-    assert_array_equal(combined.classes, expected)
-    assert_array_equal(top_class(combined.probabilities), expected)
+@pytest.mark.parametrize("degrees", [1, 7.5, 30, 200, 1e9])
+def test_the_t_quantile(degrees):
+    assert t_quantile(0.975, degrees) == pytest.approx(stats.t.ppf(0.975, degrees), abs=2e-4)

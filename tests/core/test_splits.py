@@ -1,8 +1,9 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from prune_cli import from_arrays, read_predictions
+from prune_cli import Settings, from_arrays, read_predictions
 from prune_cli.core import batch
+from prune_cli.core.splits import choose_splitter
 from prune_cli.io.parquet import chunks
 from tests.pools import write
 
@@ -10,7 +11,9 @@ LABELS = np.repeat([0, 1, 2], [500, 83, 20])
 
 
 def folds_of(pool, seed=0):
-    return pool.with_folds(5, seed).load(scores=False).columns["fold"]
+    return (
+        choose_splitter(pool, Settings(seed=seed)).assign(pool).load(scores=False).columns["fold"]
+    )
 
 
 def test_folds_are_stratified_and_shuffled():

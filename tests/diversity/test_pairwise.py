@@ -75,7 +75,7 @@ def test_bit_planes_count_as_plain_comparison(seed, n_samples, n_classes):
     assert_array_equal(count_agreement(votes, None), (votes[:, None] == votes).sum(axis=2))
 
 
-@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("measure", [m for m in MEASURES if MEASURES[m].reads != "residuals"])
 @given(seed=seeds)
 def test_measures_are_symmetric_and_take_weights_as_repeats(measure, seed):
     scores, labels = soft_pool(4, 12, 3, seed)
@@ -90,9 +90,9 @@ def test_measures_are_symmetric_and_take_weights_as_repeats(measure, seed):
 @given(seed=seeds)
 def test_error_products_give_the_brier_score_of_any_weights(rule, seed):
     scores, labels = soft_pool(5, 40, 4, seed)
-    counts = count_pairs(from_arrays(scores, labels), RequiredStatistics(brier=True), rule=rule)[0][
-        0
-    ]
+    counts = count_pairs(
+        from_arrays(scores, labels), RequiredStatistics(brier=True), average=rule == "mean"
+    )[0][0]
     weights = np.random.default_rng(seed).dirichlet(np.ones(5))
     outputs = scores if rule == "mean" else np.eye(4)[scores.argmax(axis=2)]
     errors = np.tensordot(weights, outputs, 1) - np.eye(4)[labels]

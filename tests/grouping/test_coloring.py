@@ -95,7 +95,12 @@ def test_decoding_matches_networkx_and_survives_the_rewrite(seed, size, density)
     assert_array_equal(first_fit(adjacency, sort_by_color(orders, colors)), colors)
 
 
-@given(seeds, st.sampled_from(list(MEASURES)), st.booleans(), st.integers(1, 12))
+@given(
+    seeds,
+    st.sampled_from([m for m in MEASURES if MEASURES[m].reads != "residuals"]),
+    st.booleans(),
+    st.integers(1, 12),
+)
 def test_every_group_is_free_of_conflicts(seed, measure, published, n_models):
     matrix = measure_diversity(from_arrays(*soft_pool(n_models, 40, 3, seed)), measure=measure)
     groups = group(matrix, published=published, stall=3)

@@ -46,15 +46,15 @@ def test_a_budget_below_the_cheapest_model_is_an_error_about_cost(method):
         select(pool, method=method, costs={"model_0": 3, "model_1": 2}, max_cost=1)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", METRICS["classification"])
 def test_every_metric_runs_and_folds_do_not_change_the_choice(method, metric):
-    pool = from_arrays(*soft_pool(6, 90))
+    pool = from_arrays(*soft_pool(6, 90, 2 if metric == "f1" else 3), folds=np.arange(90) % 3)
     with_folds, without = (
         select(pool, method=method, metric=metric, max_size=3, folds=folds) for folds in (3, 0)
     )
     assert with_folds.estimate.metric == metric
     assert without.estimate is None
-    assert weights_of(with_folds) == weights_of(without) or method == "auto"
+    assert weights_of(with_folds) == weights_of(without)
 
 
 @pytest.mark.parametrize("make", [soft_pool, hard_pool])

@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
-from prune_cli import Settings, from_arrays, measure_diversity, select
+from prune_cli import from_arrays, measure_diversity, select
 from prune_cli.core.budget import Budget
-from prune_cli.evaluation.workbench import Workbench
 from prune_cli.selectors import most_diverse
 from prune_cli.selectors.search.criteria import metric_criterion, plain_criterion
 from prune_cli.selectors.search.quadratic import Quadratic
-from tests.pools import hard_pool, soft_pool
+from tests.pools import hard_pool, soft_pool, training_set
 
 
 def weights(selection, n_models):
@@ -61,7 +60,7 @@ def test_fast_criteria_give_the_plain_merits(kind, metric, seed, weighted):
     pool = from_arrays(
         outputs, labels, weights=rng.random(80) if weighted else None, model_weights=says
     )
-    training = Workbench.of(pool, Settings(method="greedy", metric=metric, folds=0)).training(())
+    training = training_set(pool, method="greedy", metric=metric)
     fast, plain, picks = metric_criterion(training), plain_criterion(training), np.zeros(6)
     for model in rng.integers(6, size=8):
         candidates = np.flatnonzero(rng.permutation(6) < 4)

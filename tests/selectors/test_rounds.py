@@ -11,11 +11,12 @@ from sklearn.metrics import log_loss
 from prune_cli import Settings, evaluate, extract, select
 from prune_cli.core.batch import Batch
 from prune_cli.core.selection import WeightedModel
-from prune_cli.evaluation.workbench import Workbench
+from prune_cli.evaluation.plan import resolve
 from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.parquet.wide import wide_table
 from prune_cli.selectors.rounds import _Search, choose_rounds
 from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
+from tests.pools import training_set
 
 
 @cache
@@ -109,8 +110,8 @@ def test_a_fifth_of_the_rounds_beats_truncation_on_new_samples(n_classes, equal)
 def test_budgets_hold_and_share_their_work_without_effect(limits, equal):
     predictions = pool()
     costs = {name: 5.0 - place % 5 for place, name in enumerate(predictions.models)}
-    bench = Workbench.of(predictions, Settings(costs=costs, equal_weights=equal, **limits))
-    training, budgets = bench.training(()), [bench.budget, *bench.curve]
+    plan = resolve(predictions, Settings(costs=costs, **limits))
+    training, budgets = training_set(predictions, equal_weights=equal), [plan.budget, *plan.curve]
     for budget, choice in zip(budgets, choose_rounds(training, budgets), strict=True):
         assert budget.allows(choice.kept)
         np.testing.assert_allclose(choice.weights, choose_rounds(training, [budget])[0].weights)

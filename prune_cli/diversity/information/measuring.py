@@ -12,8 +12,9 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch
 from prune_cli.core.errors import InputError
 from prune_cli.core.fingerprint import Checksum, describe_source
-from prune_cli.core.metrics import METRICS
+from prune_cli.core.metrics import get_metric
 from prune_cli.core.predictions import MAX_LOADED_BYTES, Predictions
+from prune_cli.core.predictors import WeightedPredictor
 from prune_cli.core.scoring import score_candidates
 from prune_cli.core.source import Source
 from prune_cli.diversity.information.clusters import cluster_models
@@ -38,11 +39,11 @@ LONELY_SHARE = 0.1
 
 
 def measure_information(
-    predictions: Predictions, weights: Array, rule: str, parameters: Parameters
+    predictions: Predictions, predictor: WeightedPredictor, parameters: Parameters
 ) -> Information:
-    """Measure the models that have a weight. The weights and ``rule`` give the curve's error."""
+    """Measure the models that have a weight. The predictor gives the curve's error."""
     asked = [Estimator.parse(name) for name in parameters.estimators]
-    members = np.flatnonzero(weights)
+    members = np.flatnonzero(predictor.weights[0])
     names = np.array(predictions.models, dtype=object)[members]
     outcomes, source = _read(predictions, members)
     work = Work.of(outcomes)
@@ -65,7 +66,7 @@ def measure_information(
         models=tuple(names),
         estimates=estimates,
         clusters=tuple(clusters),
-        curve=_curve(predictions, weights, rule, entropies, first) if parameters.curve else (),
+        curve=_curve(predictions, predictor, entropies, first) if parameters.curve else (),
         parameters=parameters,
         source=source,
     )
@@ -91,19 +92,23 @@ def _read_batch(members: Array, checksum: Checksum, batch: Batch) -> list[tuple[
 
 
 def _curve(
-    predictions: Predictions, weights: Array, rule: str, entropies: Entropies, estimator: Estimator
+    predictions: Predictions,
+    predictor: WeightedPredictor,
+    entropies: Entropies,
+    estimator: Estimator,
 ) -> tuple[Point, ...]:
     """The models join in the pool's order, as they do in bagging and boosting."""
+    weights = predictor.weights[0]
     arrival = np.cumsum(weights != 0)
     sizes = np.arange(1, arrival[-1] + 1)
     if len(sizes) > CURVE_POINTS:
         sizes = np.unique(np.geomspace(1, len(sizes), CURVE_POINTS).round().astype(int))
-    prefixes = weights * (arrival <= sizes[:, None])
-    tally = score_candidates(predictions, prefixes, rule, METRICS["accuracy"], paired=False)
+    prefixes = predictor.with_weights(weights * (arrival <= sizes[:, None]))
+    scores = score_candidates(predictions, [prefixes], get_metric("accuracy"), paired=0)
     redundancy, conditional = estimator.redundancy(entropies, sizes.tolist())
     relevancy = entropies.outcomes.relevancy.cumsum()[sizes - 1] / sizes
     diversity = (conditional - redundancy) / [estimator.terms(size) for size in sizes.tolist()]
-    columns = sizes, np.maximum(1 - tally.scores, 0), relevancy, diversity
+    columns = sizes, np.maximum(1 - scores.values, 0), relevancy, diversity
     return tuple(map(Point, *(column.tolist() for column in columns)))
 
 
@@ -121,5 +126,5 @@ def _doubts(
         if lonely > LONELY_SHARE:
             yield (
                 f"{lonely:.0%} of the samples have votes that no other sample has, so the exact "
-                "I(X;Y) and its bounds flatter what new samples would give."
+                "I(X;Y) and its bounds are optimistic."
             )

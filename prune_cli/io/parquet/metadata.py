@@ -11,7 +11,7 @@ from typing import Any
 
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
-from prune_cli.core.predictors import RULES
+from prune_cli.core.rules import RULES
 from prune_cli.io.records import VERSION, build, parse_json, require_version
 
 KEY = b"prune"

@@ -10,11 +10,13 @@ import numpy as np
 from prune_cli.core.arrays import TIE, Array, best_first
 from prune_cli.core.batch import Batch
 from prune_cli.core.classes import Label
-from prune_cli.core.metrics import METRICS
+from prune_cli.core.metrics import get_metric
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.scoring import Tally, observe
+from prune_cli.core.predictors import Predictor
+from prune_cli.core.restore import pool_predictor, selection_predictor
+from prune_cli.core.scores import ScoreSums
+from prune_cli.core.scoring import observe
 from prune_cli.core.selection import Selection
-from prune_cli.evaluation.evaluate import selection_rule, selection_weights
 
 
 @dataclass(frozen=True)
@@ -50,27 +52,31 @@ class ClassChanges:
 
 def class_changes(selection: Selection, predictions: Predictions) -> ClassChanges:
     """``predictions`` must have been opened with the selection's models and classes."""
-    rule, weights = (
-        selection_rule(selection, predictions),
-        selection_weights(selection, predictions),
-    )
-    work = partial(_count, weights, rule, predictions.n_classes)
-    sums = predictions.scan(work, scores=rule != "vote")
+    pair: list[Predictor] = [
+        selection_predictor(selection, predictions),
+        pool_predictor(selection, predictions),
+    ]
+    work = partial(_count, pair, predictions.n_classes)
+    sums = predictions.scan(work, scores=pair[0].reads_scores)
     found = []
     for code in np.flatnonzero(sums[0]):
         samples, total, kept, full, both = sums[:, code].tolist()
         products = np.array([[kept, both], [both, full]])
-        tally = Tally(int(samples), total, np.diag(products), products)
+        tally = ScoreSums(int(samples), total, np.diag(products), products)
         recalls = kept / total, full / total, (kept - full) / total
         label = predictions.classes[code]
-        found.append(ClassChange(label, tally.samples, *recalls, tally.interval(0, 1)))
+        found.append(
+            ClassChange(
+                label, tally.samples, *recalls, tally.scores(get_metric("accuracy")).interval(0, 1)
+            )
+        )
     order = best_first(np.array([-change.difference for change in found]))
     return ClassChanges(tuple(found[place] for place in order))
 
 
-def _count(weights: Array, rule: str, n_classes: int, batch: Batch) -> Array:
+def _count(predictors: list[Predictor], n_classes: int, batch: Batch) -> Array:
     """By class: the samples, their weight, and the weight that each side, and both, get right."""
-    kept, full = observe(batch, weights, rule, METRICS["accuracy"])
+    kept, full = observe(batch, predictors, get_metric("accuracy"))
     each = batch.frequencies
     rows = each > 0, each, each * kept, each * full, each * (kept & full)
     return np.array([np.bincount(batch.truth, row, n_classes) for row in rows])

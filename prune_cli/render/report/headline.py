@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from prune_cli.core.arrays import TIE
 from prune_cli.core.budget import per_model
-from prune_cli.core.metrics import get_metric
+from prune_cli.core.metrics import direction
 from prune_cli.core.selection import Estimate, Selection
 from prune_cli.core.source import Source
 from prune_cli.evaluation.evaluate import Evaluation
@@ -73,7 +73,7 @@ class HeadlineScore:
     def gains(self) -> bool:
         """Whether the headline favors the selection, clearly or not."""
         score = self.headline
-        return score is not None and get_metric(score.metric).sign * score.difference > 0
+        return score is not None and direction(score.metric, score.minimize) * score.difference > 0
 
     @property
     def outcome(self) -> str:

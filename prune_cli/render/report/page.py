@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from prune_cli.core.errors import printable
-from prune_cli.core.predictors import RULES
+from prune_cli.core.rules import RULES
 from prune_cli.render import text
 from prune_cli.render.report import canvas, graph_plots, pool_plots, score_plots
 from prune_cli.render.report.report_data import CURVE_ESTIMATOR, ReportData

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.restore import pool_predictor
 from prune_cli.core.selection import Selection, WeightedModel
 from prune_cli.core.settings import Settings
 from prune_cli.diagnostics.findings import Finding, check_pool
@@ -15,8 +18,6 @@ from prune_cli.evaluation.evaluate import (
     Evaluation,
     Gates,
     evaluate_selection,
-    selection_rule,
-    selection_weights,
 )
 from prune_cli.render.report.class_changes import ClassChanges, class_changes
 from prune_cli.render.report.diversity_data import DiversityPlotData, diversity_plot_data
@@ -59,8 +60,8 @@ def report_data(
     """Both pools must have been opened with the selection's models and classes."""
     predictions.require_labels("the report")
     saving = Saving.of(selection, predictions.models, settings.costs)
-    own = evaluate_selection(selection, predictions, settings.metric, Gates())
-    tested = evaluate_selection(selection, test, settings.metric, Gates()) if test else None
+    own = evaluate_selection(selection, predictions, settings, Gates())
+    tested = evaluate_selection(selection, test, settings, Gates()) if test else None
     verdict = HeadlineScore.of(selection, own, tested)
     diverse = predictions.n_models > 1 and not predictions.are_rounds
     diversity = diversity_plot_data(selection, predictions, settings) if diverse else None
@@ -97,10 +98,9 @@ def _members(
 def _growth(selection: Selection, predictions: Predictions) -> tuple[Point, ...]:
     """The information curve of the pool, or of its first models if it is large."""
     most = min(MOST_CURVE_MODELS, math.isqrt(_MOST_PAIR_SAMPLES // predictions.n_samples))
-    weights = selection_weights(selection, predictions)[1]
-    weights[max(2, most) :] = 0
-    rule, parameters = selection_rule(selection, predictions), Parameters((CURVE_ESTIMATOR,), True)
-    return measure_information(predictions, weights, rule, parameters).curve
+    pool = pool_predictor(selection, predictions)
+    first = pool.with_weights(pool.weights * (np.arange(predictions.n_models) < max(2, most)))
+    return measure_information(predictions, first, Parameters((CURVE_ESTIMATOR,), True)).curve
 
 
 def _warnings(

@@ -13,9 +13,10 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch
+from prune_cli.core.metrics.base import FastSearch
 from prune_cli.core.task import tie_tolerance
-from prune_cli.selectors.base import Training
 from prune_cli.selectors.search.forward_selection import Criterion
+from prune_cli.selectors.training import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -76,21 +77,21 @@ def _contests(model_weights: Array, class_worth: Array, batch: Batch) -> _Contes
     return _Contests(kept, least, most, margin, sample, worth, np.zeros(len(kept)))
 
 
-def gap_criterion(training: Training) -> Criterion:
+def gap_criterion(training: TrainingSet) -> Criterion:
     """For accuracy and balanced accuracy under the ``mean`` rule."""
     model_weights, totals = (
         training.model_weights / training.model_weights.max(),
         training.counts.class_totals,
     )
     class_worth = np.full(len(totals), 1 / totals.sum())
-    if training.settings.metric == "balanced-accuracy":
+    if training.metric.search is FastSearch.RECALL:
         class_worth = 1 / (np.where(totals > 0, totals, np.inf) * np.count_nonzero(totals))
     batches = training.predictions.collect(partial(_contests, model_weights, class_worth))
     counted = np.zeros(len(model_weights))
 
-    def merits(picks: Array, candidates: Array) -> Array:
+    def signed_scores(picks: Array, candidates: Array) -> Array:
         new, total = picks - counted, float(picks @ model_weights + model_weights.mean())
         counted[:] = picks
         return np.asarray(sum(batch.earned(new, total)[candidates] for batch in batches))
 
-    return merits
+    return signed_scores

@@ -2,46 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from prune_cli.core.arrays import TIE, Array
 from prune_cli.core.batch import Batch
-from prune_cli.core.metrics import SMALLEST_PROBABILITY
-from prune_cli.core.scoring import score_batch
-from prune_cli.selectors.base import Training
+from prune_cli.core.metrics.base import SMALLEST_PROBABILITY, FastSearch, Metric
+from prune_cli.core.predictors import Decided
+from prune_cli.core.rules import Mean, Vote
+from prune_cli.core.scoring import score_batch, score_observed
+from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.selectors.search.accuracy_criterion import gap_criterion
 from prune_cli.selectors.search.forward_selection import Criterion, remembering
 from prune_cli.selectors.search.quadratic import Quadratic
+from prune_cli.selectors.training import TrainingSet
 
 _WORKING_CELLS = 2**17
 
 
-def metric_criterion(training: Training) -> Criterion:
-    """The quickest way to get the merits that `plain_criterion` defines."""
-    name = training.settings.metric
-    if name == "brier":
-        return Quadratic(training.counts.brier, training.model_weights).merits
-    if training.rule == "vote":
+def criterion_needs(metric: Metric) -> RequiredStatistics:
+    return RequiredStatistics(brier=metric.search is FastSearch.SQUARED_ERROR, rereads=True)
+
+
+def metric_criterion(training: TrainingSet) -> Criterion:
+    """The quickest way to rank the candidates as `plain_criterion` does."""
+    pool, search = training.pool, training.metric.search
+    if type(pool) is Vote and pool.task.exclusive:
         return remembering(_vote(training))
-    quick = {"log-loss": _log_loss, "accuracy": gap_criterion, "balanced-accuracy": gap_criterion}
-    return remembering(quick.get(name, plain_criterion)(training))
+    quick = _FOR_MEANS.get(search) if type(pool) is Mean and search else None
+    return remembering((quick or plain_criterion)(training))
 
 
-def plain_criterion(training: Training) -> Criterion:
+def plain_criterion(training: TrainingSet) -> Criterion:
     """Combine each enlarged ensemble from scratch, and score it."""
 
-    def merits(picks: Array, candidates: Array) -> Array:
+    def signed_scores(picks: Array, candidates: Array) -> Array:
         enlarged = np.tile(picks, (len(candidates), 1))
         enlarged[np.arange(len(candidates)), candidates] += 1
-        scores = score_batch(
-            training.samples, enlarged * training.model_weights, training.rule, training.metric
-        )
+        scores = score_batch(training.samples, training.predictor(enlarged), training.metric)
         return training.metric.sign * scores
 
-    return merits
+    return signed_scores
 
 
-def _log_loss(training: Training) -> Criterion:
+def _squared_error(training: TrainingSet) -> Criterion:
+    return Quadratic(training.counts.brier, training.model_weights).signed_scores
+
+
+def _log_loss(training: TrainingSet) -> Criterion:
     """Only each model's probability of the true class matters."""
     found = training.predictions.collect(_truths, bytes_per_cell=4)
     truths, frequencies = (np.concatenate(arrays, axis=-1) for arrays in zip(*found, strict=True))
@@ -51,7 +60,7 @@ def _log_loss(training: Training) -> Criterion:
     emphasis = (frequencies / frequencies.mean()).astype(truths.dtype)
     weighted, step = (emphasis != 1).any(), max(1, _WORKING_CELLS // len(emphasis))
 
-    def merits(picks: Array, candidates: Array) -> Array:
+    def signed_scores(picks: Array, candidates: Array) -> Array:
         kept, picks = np.flatnonzero(picks), picks.astype(truths.dtype)
         base, sums = picks[kept] @ truths[kept], []
         for start in range(0, len(candidates), step):
@@ -63,14 +72,14 @@ def _log_loss(training: Training) -> Criterion:
             sums.append((mixed * emphasis if weighted else mixed).sum(axis=1))
         return np.concatenate(sums).astype(np.float64) / len(emphasis)
 
-    return merits
+    return signed_scores
 
 
 def _truths(batch: Batch) -> tuple[Array, Array]:
     return batch.true_class_scores(), batch.frequencies
 
 
-def _vote(training: Training) -> Criterion:
+def _vote(training: TrainingSet) -> Criterion:
     """One more vote either puts its own class ahead, or leaves the leader where it was."""
     samples, metric = training.samples, training.metric
     votes, truth = samples.votes, samples.truth.astype(samples.votes.dtype)
@@ -81,7 +90,7 @@ def _vote(training: Training) -> Criterion:
     # The weight that the models in ``counted`` give to the class that each model names.
     support, counted = np.zeros(votes.shape, model_weights.dtype), np.zeros(len(votes))
 
-    def merits(picks: Array, candidates: Array) -> Array:
+    def signed_scores(picks: Array, candidates: Array) -> Array:
         if (picks < counted).any():
             support[:], counted[:] = 0, 0
         for model in np.flatnonzero(picks - counted):
@@ -98,10 +107,19 @@ def _vote(training: Training) -> Criterion:
             named, ahead = votes[block], support[block] + model_weights[block, None] - lead
             wins = (ahead > slack) | ((ahead >= -slack) & (named < leader))
             classes = leader + wins * (named - leader)
-            if metric.finish is None:
+            if metric.search is FastSearch.CORRECT:
                 scores += np.einsum("mn,n->m", classes == truth, shares).tolist()
             else:
-                scores += [metric.finish(one, samples.truth, shares) @ shares for one in classes]
-        return np.array(scores)
+                observed = metric.observe(Decided(training.pool, samples, classes))
+                scores += score_observed(observed, samples, metric).tolist()
+        return np.asarray(metric.sign * np.array(scores))
 
-    return merits
+    return signed_scores
+
+
+_FOR_MEANS: dict[FastSearch, Callable[[TrainingSet], Criterion]] = {
+    FastSearch.CORRECT: gap_criterion,
+    FastSearch.RECALL: gap_criterion,
+    FastSearch.SQUARED_ERROR: _squared_error,
+    FastSearch.TRUE_CLASS: _log_loss,
+}

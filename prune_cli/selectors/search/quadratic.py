@@ -38,7 +38,7 @@ class Quadratic:
         _, square, total = self._state(picks)
         return square / total**2
 
-    def merits(self, picks: Array, candidates: Array) -> Array:
+    def signed_scores(self, picks: Array, candidates: Array) -> Array:
         """Minus the loss after one more pick of each candidate."""
         pull, square, total = self._state(picks)
         squares = square + 2 * pull[candidates] + self._scaled[candidates, candidates]
@@ -47,8 +47,8 @@ class Quadratic:
     def minimize(self, budget: Budget, *, repeats: bool) -> Array:
         """Greedy picks, improved by swaps. A cost limit gets several starts."""
         steps = budget.most_models * (PICKS_PER_MODEL if repeats else 1)
-        starts = [grow(self.merits, budget, steps, repeats=repeats, tie=TIE)[0]]
-        if budget.costs.sum() > budget.ceiling:
+        starts = [grow(self.signed_scores, budget, steps, repeats=repeats, tie=TIE)[0]]
+        if budget.binds:
             starts += [self._thrifty(budget, power, steps, repeats) for power in _THRIFT]
         found = [self._improve(picks, budget, steps if repeats else 0) for picks in starts]
         losses = np.array([self.loss(picks) for picks in found])
@@ -56,11 +56,11 @@ class Quadratic:
 
     def _thrifty(self, budget: Budget, power: float, steps: int, repeats: bool) -> Array:
         """Choose the models by gain per cost, then weigh them."""
-        prices = (budget.costs / budget.costs.max() + 1e-6) ** power
+        prices = (budget.prices + 1e-6) ** power
         kept = np.zeros(len(prices), bool)
         current = 2 * np.abs(self.matrix).max()
         while len(candidates := np.flatnonzero(budget.additions(kept))):
-            losses = -self.merits(kept * 1.0, candidates)
+            losses = -self.signed_scores(kept * 1.0, candidates)
             gains = current - losses
             worth = np.where(gains > 0, gains / prices[candidates], gains)
             chosen = first_best(worth, TIE * abs(worth.max()))
@@ -82,16 +82,14 @@ class Quadratic:
     def _swapped(self, picks: Array, budget: Budget) -> Array:
         """The picks after the best handover of one model's picks to a model that is left out."""
         pull, square, total = self._state(picks)
-        kept, own, costs = np.flatnonzero(picks), np.diag(self._scaled), budget.costs
+        kept, own = np.flatnonzero(picks), np.diag(self._scaled)
         moved = picks[kept, None]
         squares = square + 2 * moved * (pull - pull[kept, None])
         squares += moved**2 * (own + own[kept, None] - 2 * self._scaled[kept])
         losses = (
             squares / (total + moved * (self.model_weights - self.model_weights[kept, None])) ** 2
         )
-        losses[(picks > 0) | (costs[kept].sum() - costs[kept, None] + costs > budget.ceiling)] = (
-            np.inf
-        )
+        losses[(picks > 0) | ~budget.swaps(kept)] = np.inf
         if losses.min() == np.inf:
             return picks
         out, in_ = divmod(first_best(-losses.ravel(), TIE * abs(losses.min())), len(picks))

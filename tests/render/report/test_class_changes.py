@@ -27,8 +27,9 @@ def test_recalls_and_intervals_match_the_references():
         recalls = [recall_score(labels, side, average=None)[change.label] for side in (kept, full)]
         assert [change.selection, change.full] == pytest.approx(recalls)
         gaps = (1 * (kept == labels) - (full == labels))[labels == change.label]
+        error = np.sqrt(stats.sem(gaps) ** 2 + 2 / len(gaps) ** 2)
         assert change.interval == pytest.approx(
-            stats.norm.interval(0.95, gaps.mean(), stats.sem(gaps)), abs=1e-6
+            stats.t.interval(0.95, len(gaps) - 1, gaps.mean(), error), abs=1e-5
         )
     assert found.extremes(1) == (found.classes[0], found.classes[4])
     assert found.extremes(3) == found.classes

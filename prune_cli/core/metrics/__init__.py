@@ -1,0 +1,41 @@
+"""The metrics, and the one table of them."""
+
+from __future__ import annotations
+
+from prune_cli.core.errors import OptionError, lookup
+from prune_cli.core.metrics import classification, multilabel, regression
+from prune_cli.core.metrics.base import Metric
+from prune_cli.core.task import CLASSIFICATION, Task
+
+__all__ = ["METRICS", "Metric", "direction", "get_metric", "is_share", "metric_names"]
+
+# By task, then by name.
+METRICS: dict[str, dict[str, Metric]] = {
+    module.TASK.name: {metric.name: metric for metric in module.METRICS}
+    for module in (classification, regression, multilabel)
+}
+
+
+def metric_names() -> dict[str, Metric]:
+    """Every name, with one of the metrics that have it. They agree in direction and units."""
+    return {name: metric for table in METRICS.values() for name, metric in table.items()}
+
+
+def get_metric(name: str, task: Task = CLASSIFICATION) -> Metric:
+    table = METRICS[task.name]
+    if name not in table and name in metric_names():
+        raise OptionError(
+            f"{name} is not a metric for {task.name}. Choose from: {', '.join(table)}."
+        )
+    return lookup(table, name, "metric")
+
+
+def direction(name: str, minimize: bool = False) -> int:
+    """+1 if higher scores are better. ``minimize`` says so for a user's own metric."""
+    known = metric_names().get(name)
+    return known.sign if known else -1 if minimize else 1
+
+
+def is_share(name: str) -> bool:
+    """Whether the metric is shown as a percentage."""
+    return name in metric_names() and metric_names()[name].share

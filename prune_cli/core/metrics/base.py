@@ -1,0 +1,89 @@
+"""What a metric must say about itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import OptionError
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import Combined, WeightedPredictor
+
+SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+def log_loss(true_class_probability: Array) -> Array:
+    return np.asarray(-np.log(np.maximum(true_class_probability, SMALLEST_PROBABILITY)))
+
+
+class FastSearch(Enum):
+    """A structure of a metric that lets a search try every model at once."""
+
+    CORRECT = auto()  # the share of right decisions
+    RECALL = auto()  # that share within each class, averaged
+    SQUARED_ERROR = auto()  # a function of the mean squared residual
+    TRUE_CLASS = auto()  # minus the logarithm of the true class's probability
+    RANKING = auto()  # the area under the ROC curve
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How to score a combined prediction.
+
+    A built-in metric is one value for each sample, whose weighted mean is the score. That gives
+    every metric a paired standard error by the same arithmetic. For metrics that are not plain
+    means, the values are the score plus each sample's influence on it (the delta method; for
+    AUC this is DeLong's estimate).
+
+    Attributes
+    ----------
+    sign : +1 if higher is better
+    needs_outputs : whether it reads probabilities or values, and not decisions alone
+    observe : runs on each batch, and gives an array for each candidate
+        Without ``finish`` or ``function`` these are the values, and the metric streams.
+    finish : ``(observed, labels, shares)`` -> one candidate's values on all samples
+    function : ``(observed, labels, weights or None)`` -> one candidate's score
+        Its errors come from a bootstrap.
+    root : the score is the square root of the mean
+    share : it is shown as a percentage
+    by_class : every class counts alike, so the rarest limits its precision
+    binary, ordinal : it needs two classes; it needs classes or whole numbers in order
+    """
+
+    name: str
+    sign: int
+    needs_outputs: bool
+    observe: Callable[[Combined], Array]
+    finish: Callable[[Array, Array, Array], Array] | None = None
+    _: KW_ONLY
+    function: Callable[[Array, Array, Array | None], float] | None = None
+    search: FastSearch | None = None
+    root: bool = False
+    share: bool = False
+    by_class: bool = False
+    binary: bool = False
+    ordinal: bool = False
+
+    @property
+    def streams(self) -> bool:
+        return self.finish is None and self.function is None
+
+    def from_mean(self, means: Array) -> Array:
+        return np.sqrt(means) if self.root else means
+
+    def require(self, predictions: Predictions, rule: type[WeightedPredictor]) -> None:
+        if self.needs_outputs and not rule.reads_scores:
+            raise OptionError(
+                f"{predictions.name}: {self.name} needs probabilities, but these models vote with "
+                "predicted classes.\nUse a metric of decisions, such as accuracy or f1-macro, or "
+                "average saved probabilities with --combine mean."
+            )
+        if self.binary and predictions.n_classes > 2:
+            raise OptionError(
+                f"{predictions.name}: {self.name} is for two classes, and there are "
+                f"{predictions.n_classes}. Use f1-macro."
+            )

@@ -1,0 +1,179 @@
+"""The combining rules, and the one table of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.batch import Batch
+from prune_cli.core.errors import OptionError, lookup
+from prune_cli.core.plurality import plurality
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import Combined, WeightedPredictor
+from prune_cli.core.task import tie_tolerance, top_class
+
+_FEW_CLASSES = 16
+# A half, with room for float32 rounding.
+_MAJORITY = 0.501
+# Settled samples are set aside only if the rest are at most this share of the batch.
+_WORTH_COPYING = 0.8
+
+
+class Mean(WeightedPredictor):
+    name = "mean"
+    description = "average their {outputs}"
+
+    def outputs(self, batch: Batch) -> Array:
+        assert batch.scores is not None
+        return self.mix(batch.scores)
+
+    def combine(self, batch: Batch) -> Combined:
+        plain = self.task.exclusive and self.thresholds is None
+        return _AveragedClasses(self, batch) if plain else Combined(self, batch)
+
+
+class Vote(WeightedPredictor):
+    name = "vote"
+    description = "let them vote"
+    reads_scores = False
+
+    def outputs(self, batch: Batch) -> Array:
+        """Each label's share of the vote. Classes are voted on without such an array."""
+        return self.mix(batch.votes.astype(np.float64))
+
+    def combine(self, batch: Batch) -> Combined:
+        return _VotedClasses(self, batch) if self.task.exclusive else Combined(self, batch)
+
+
+class MarginSum(WeightedPredictor):
+    name = "sum"
+    description = "add their margins"
+    normalized = False
+
+    def outputs(self, batch: Batch) -> Array:
+        assert batch.scores is not None
+        margins = self.mix(batch.scores) + batch.base_margin
+        return np.exp(np.minimum(margins, 100)) if self.link else self.task.from_margins(margins)
+
+
+class Stack(WeightedPredictor):
+    """A linear function of log probabilities, of log odds or of values."""
+
+    name = "stack"
+    description = "combine them linearly"
+    normalized = False
+    fitted = True
+
+    def outputs(self, batch: Batch) -> Array:
+        assert batch.scores is not None and self.intercept is not None
+        used = np.flatnonzero(self.weights.any(axis=0))
+        margins = self.task.to_margins(batch.scores[used])
+        mixed = self.with_weights(self.weights[:, used]).mix(margins)
+        return self.task.from_margins(mixed + self.intercept[:, None].astype(mixed.dtype))
+
+
+RULES: dict[str, type[WeightedPredictor]] = {
+    rule.name: rule for rule in (Mean, Vote, MarginSum, Stack)
+}
+
+
+def choose_rule(predictions: Predictions, asked: str | None) -> type[WeightedPredictor]:
+    """The rule that was asked for, if the pool allows it, else the pool's natural one."""
+    rule = None if asked is None else lookup(RULES, asked, "combining rule")
+    if predictions.are_rounds:
+        if rule not in (None, MarginSum):
+            predictions.require_voters(f"the {asked!r} rule")
+        return MarginSum
+    if rule is MarginSum:
+        raise OptionError(
+            f"{predictions.name}: the 'sum' rule is for boosting rounds, in a file with a "
+            "base_margin column."
+        )
+    if not predictions.has_scores:
+        if rule and rule.reads_scores:
+            raise OptionError(
+                f"{predictions.name} holds predicted classes, so there are no probabilities "
+                f"to average or combine.\nUse --combine vote."
+            )
+        return rule or Vote
+    if rule and not rule.reads_scores and not predictions.task.discrete:
+        raise OptionError(f"{predictions.name}: numbers cannot be voted on. Use --combine mean.")
+    return rule or RULES[predictions.declared_combine or Mean.name]
+
+
+def full_pool(predictions: Predictions, rule: type[WeightedPredictor]) -> WeightedPredictor:
+    """Every model with its own weight. Beside a fitted rule, the full pool is averaged."""
+    rule = Mean if rule.fitted else rule
+    return rule(predictions.task, predictions.pool_weights[None], link=predictions.link)
+
+
+@dataclass(frozen=True)
+class _VotedClasses(Combined):
+    """Votes are counted only on the samples where the outcome is open."""
+
+    predictor: WeightedPredictor
+
+    @cached_property
+    def decisions(self) -> Array:
+        # Where all models agree, so does every ensemble of them.
+        votes = self.batch.votes
+        open_ = np.flatnonzero((votes != votes[0]).any(axis=0))
+        classes = np.repeat(votes[:1], len(self.predictor), axis=0)
+        if len(open_):
+            classes[:, open_] = self._on(open_)._winners()
+        return classes
+
+    @cached_property
+    def true_class_probability(self) -> Array:
+        return self.predictor.mix(self.batch.correct.astype(np.float32))
+
+    @cached_property
+    def correct(self) -> Array:
+        # With over half of the weight the true class wins, and with none it loses.
+        share = self.true_class_probability
+        correct: Array = share > _MAJORITY
+        open_ = np.flatnonzero((~correct & (share > 0)).any(axis=0))
+        if len(open_) > _WORTH_COPYING * len(self.batch):
+            return np.asarray(self._winners() == self.batch.truth)
+        if len(open_):
+            correct[:, open_] = self._on(open_)._winners() == self.batch.truth[open_]
+        return correct
+
+    def _on(self, samples: Array) -> _VotedClasses:
+        return type(self)(self.predictor, self.batch.samples(samples))
+
+    def _winners(self) -> Array:
+        return plurality(self.batch.votes, self.predictor.weights)
+
+
+class _AveragedClasses(_VotedClasses):
+    """The same shortcuts hold for a mean of probabilities."""
+
+    @cached_property
+    def true_class_probability(self) -> Array:
+        return self.predictor.mix(self.batch.true_class_scores())
+
+    @cached_property
+    def correct(self) -> Array:
+        scores = self.batch.scores
+        assert scores is not None
+        return self._unbeaten(scores) if scores.shape[2] > _FEW_CLASSES else super().correct
+
+    def _unbeaten(self, scores: Array) -> Array:
+        """`correct`, averaging only the classes that some model puts level with the true one."""
+        truth, true_scores = self.batch.truth, self.batch.true_class_scores()
+        tie = tie_tolerance(scores)
+        close = (scores >= true_scores[:, :, None] - tie).any(axis=0)
+        # The true class stays among them, so every sample has a run of one or more.
+        sample, rival = np.nonzero(close)
+        leads = self.predictor.mix(scores.reshape(len(scores), -1).compress(close.ravel(), axis=1))
+        leads -= leads[:, rival == truth[sample]].take(sample, axis=1)
+        beaten = leads > np.where(rival < truth[sample], -tie, tie).astype(leads.dtype)
+        starts = np.flatnonzero(np.diff(sample, prepend=-1))
+        return np.asarray(~np.logical_or.reduceat(beaten, starts, axis=1))
+
+    def _winners(self) -> Array:
+        return top_class(self.outputs)

@@ -1,0 +1,81 @@
+"""Gather what is known about a choice into a selection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.selection import Selection, WeightedModel
+from prune_cli.diagnostics.findings import free_warnings
+from prune_cli.evaluation.cross_validation import OutOfFold
+from prune_cli.evaluation.left_out import left_out
+from prune_cli.evaluation.plan import SelectionPlan
+from prune_cli.selectors.base import Choice
+from prune_cli.selectors.training import FoldStatistics, TrainingSet
+
+
+def describe(
+    choice: Choice, scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan
+) -> Selection:
+    predictions, everything, predictor = data.predictions, data.training(), choice.predictor
+    pool = everything.predictor(np.ones(predictions.n_models)).weights[0]
+    warnings = free_warnings(predictions, everything.counts)
+    return Selection(
+        method=plan.settings.method or "",
+        task=predictions.task.name,
+        combine=predictor.name,
+        link=predictor.link,
+        models=_models(everything, plan, choice.weights),
+        chosen_method=choice.method or plan.settings.method,
+        objective=choice.objective,
+        estimate=scores.estimate,
+        baselines=scores.baselines,
+        curve=scores.curve,
+        frequency=scores.frequency,
+        left_out=left_out(everything, choice.kept, plan.budget),
+        warnings=(*warnings, *choice.warnings, *_warnings(scores, data, plan)),
+        classes=predictions.classes,
+        pool=_models(everything, plan, pool),
+        entropy_weights=choice.ranking.entropy_weights if choice.ranking else {},
+        graphs=choice.graphs,
+        ranking=choice.ranking.table(predictions.models) if choice.ranking else (),
+        parameters=plan.settings,
+        source=data.source,
+    )
+
+
+def _models(
+    training: TrainingSet, plan: SelectionPlan, weights: Array
+) -> tuple[WeightedModel, ...]:
+    predictions, alone = training.predictions, not training.predictions.are_rounds
+    accuracy = training.counts.accuracy if alone and predictions.task.discrete else None
+    own = training.data.own_scores(training.blocks) if alone else None
+    return tuple(
+        WeightedModel(
+            predictions.models[model],
+            float(weights[model]),
+            None if accuracy is None else float(accuracy[model]),
+            float(plan.budget.costs[model]) if plan.settings.costs else None,
+            predictions.kinds[model],
+            None if own is None else float(own[model]),
+        )
+        for model in np.flatnonzero(weights)
+    )
+
+
+def _warnings(scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan) -> Iterator[str]:
+    settings = plan.settings
+    if data.folds.splits:
+        yield from plan.splitter.warnings
+    if settings.folds and scores.estimate is None:
+        yield "There are too few samples, groups or times to make folds, so there is no estimate."
+    if settings.size and settings.size > data.predictions.n_models:
+        yield f"--size {settings.size} is more than the pool holds, so every model is kept."
+    for baseline in scores.baselines:
+        if baseline.beats_selection and scores.estimate:
+            yield (
+                f"The {baseline.name} baseline clearly beats this selection out of fold: "
+                f"{settings.metric} {baseline.score:.4g} against {scores.estimate.selection:.4g}."
+            )

@@ -1,0 +1,125 @@
+"""A pool counted once, block by block, and the training sets that are sums of its blocks."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+
+import numpy as np
+
+from prune_cli.core.arrays import Array, best_first
+from prune_cli.core.batch import Batch
+from prune_cli.core.metrics import Metric
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import EachModel, WeightedPredictor
+from prune_cli.core.scoring import score_candidates
+from prune_cli.core.settings import Settings
+from prune_cli.core.source import Source
+from prune_cli.core.splits import Blocks, Folds, Split
+from prune_cli.diversity.counts import PairCounts
+
+
+@dataclass(frozen=True, eq=False)
+class FoldStatistics:
+    """``counts`` holds every block that has weight, and ``pool`` is the full pool's predictor."""
+
+    folds: Folds
+    counts: dict[int, PairCounts]
+    source: Source
+    settings: Settings
+    metric: Metric
+    pool: WeightedPredictor
+    _own_scores: dict[Blocks, Array] = field(default_factory=dict, init=False)
+
+    @property
+    def predictions(self) -> Predictions:
+        return self.folds.predictions
+
+    @property
+    def blocks(self) -> Blocks:
+        return tuple(self.counts)
+
+    def splits(self, blocks: Blocks | None = None) -> list[Split]:
+        """The splits of all the samples, or of these blocks alone."""
+        return self.folds.within(self.blocks if blocks is None else blocks)
+
+    def training(self, blocks: Blocks | None = None) -> TrainingSet:
+        return TrainingSet(self, self.blocks if blocks is None else blocks)
+
+    def own_scores(self, blocks: Blocks) -> Array:
+        """Each model's own score on the metric."""
+        if self.metric.streams:
+            counts = [self.counts[block] for block in blocks]
+            total = sum(each.total for each in counts)
+            return self.metric.from_mean(np.sum([each.own for each in counts], axis=0) / total)
+        if blocks not in self._own_scores:
+            samples = self.predictions.only_blocks(blocks)
+            each = EachModel(samples.task, range(samples.n_models))
+            scores = score_candidates(samples, [each], self.metric, paired=0)
+            self._own_scores[blocks] = scores.values
+        return self._own_scores[blocks]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The samples that a selector may look at. What it works out lives as long as it does."""
+
+    data: FoldStatistics
+    blocks: Blocks
+
+    @property
+    def settings(self) -> Settings:
+        return self.data.settings
+
+    @property
+    def metric(self) -> Metric:
+        return self.data.metric
+
+    @property
+    def pool(self) -> WeightedPredictor:
+        return self.data.pool
+
+    @property
+    def model_weights(self) -> Array:
+        """The weight that one pick of each model carries: 1, or its AdaBoost vote weight."""
+        return np.asarray(self.pool.weights[0])
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return self.data.predictions.only_blocks(self.blocks)
+
+    @cached_property
+    def counts(self) -> PairCounts:
+        return reduce(operator.add, (self.data.counts[block] for block in self.blocks))
+
+    @cached_property
+    def samples(self) -> Batch:
+        """Every sample at once, for the methods that cannot work from counts."""
+        return self.predictions.load(scores=self.pool.reads_scores)
+
+    @property
+    def signed_scores(self) -> Array:
+        """Each model's own score on the metric, signed so that higher is better."""
+        return self.metric.sign * self.data.own_scores(self.blocks)
+
+    @cached_property
+    def order(self) -> Array:
+        """The models, best first."""
+        return best_first(self.signed_scores)
+
+    def predictor(self, picks: Array) -> WeightedPredictor:
+        """A candidate for each row of ``picks``, which says how often it takes each model."""
+        weights = np.atleast_2d(picks) * self.model_weights
+        if self.pool.normalized:
+            weights = weights / weights.sum(axis=1, keepdims=True)
+        return self.pool.with_weights(weights)
+
+    def signed_score(self, picks: Array) -> Array:
+        """The score of each row of ``picks``, signed so that higher is better."""
+        scores = score_candidates(self.predictions, [self.predictor(picks)], self.metric, paired=0)
+        return self.metric.sign * scores.values
+
+    def generator(self, settings: Settings | None = None) -> np.random.Generator:
+        held_out = (block for block in self.data.blocks if block not in self.blocks)
+        return (settings or self.settings).generator(*held_out)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from prune_cli import from_arrays
+from prune_cli.core.arrays import weighted_products
+from prune_cli.core.plurality import plurality
+from prune_cli.core.rules import Mean
+from prune_cli.core.task import CLASSIFICATION, top_class
+
+seeds = st.integers(0, 10_000)
+
+
+@given(seeds, st.sampled_from([1, 2, 5, 300]), st.booleans())
+def test_plurality_matches_a_one_hot_vote(seed, n_classes, equal):
+    rng = np.random.default_rng(seed)
+    votes = rng.integers(n_classes, size=(6, 50)).astype(np.uint16)
+    weights = (rng.random((4, 6)) < 0.6) * (1 if equal else rng.random(6))
+    weights[:, 0] += weights.sum(axis=1) == 0
+    expected = np.tensordot(weights, np.eye(n_classes)[votes], 1).argmax(axis=2)
+    assert_array_equal(plurality(votes, weights / weights.sum(axis=1, keepdims=True)), expected)
+
+
+@pytest.mark.parametrize("shape", [(401, 4094), (603, 8190), (450, 1)])
+def test_packed_counts_are_the_plain_product(shape):
+    rng = np.random.default_rng(0)
+    rows = rng.random(shape) < rng.choice([0, 0.6, 1], (shape[0], 1))
+    assert_array_equal(weighted_products(rows, None), rows.astype(float) @ rows.T)
+
+
+@given(seeds, st.sampled_from([2, 3, 12, 40]), st.sampled_from([np.float32, np.float64]))
+def test_shortcuts_predict_as_the_plain_mean_does_even_with_ties(seed, n_classes, kind):
+    rng = np.random.default_rng(seed)
+    scores = rng.multinomial(3, rng.dirichlet([0.4] * n_classes, 80), size=(5, 80)) / 3
+    labels = np.where(rng.random(80) < 0.8, scores[0].argmax(axis=1), 0)
+    batch = from_arrays(scores.astype(kind), labels).load(scores=True)
+    assert_array_equal(batch.votes, scores.argmax(axis=2))
+    picks = rng.integers(3, size=(7, 5)) + np.eye(7, 5)[:, ::-1] + np.eye(5)[[0] * 7]
+    expected = np.tensordot(picks, (scores * 3).round(), 1).argmax(axis=2)
+    combined = Mean(CLASSIFICATION, picks).combine(batch)
+    assert_array_equal(combined.correct, expected == labels)
+    assert_array_equal(combined.decisions, expected)
+    assert_array_equal(top_class(combined.outputs), expected)
