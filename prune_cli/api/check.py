@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from prune_cli.api.predictions import Pool
-from prune_cli.core.predictions import Predictions
+from prune_cli.api.predictions import Pool, open_with
 from prune_cli.diagnostics.findings import Check, check_pool
-from prune_cli.io.files import Input
 from prune_cli.io.parquet.reader import Reader
 
 
@@ -21,11 +19,4 @@ def check(predictions: Pool) -> Check:
     >>> [(finding.kind, finding.models) for finding in check(pool).findings]
     [('duplicate', ('b',)), ('few-samples', ())]
     """
-    if not isinstance(predictions, Predictions):
-        return check_pool(Reader(lenient=True).open(Input.of(predictions)))
-    reader = Reader(predictions.options, predictions.runner, lenient=True)
-    if isinstance(predictions.origin, Input):
-        predictions = reader.open(predictions.origin)
-    elif predictions.origin is not None:
-        predictions = reader.open_table(predictions.origin, predictions.name)
-    return check_pool(predictions)
+    return check_pool(open_with(Reader(lenient=True), predictions))

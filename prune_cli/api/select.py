@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from prune_cli.api.predictions import Pool, open_pool
+from prune_cli.api.predictions import Pool, open_pool, open_with
 from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.selection import Selection
@@ -126,7 +126,7 @@ def _resume(
 ) -> Selection:
     """Select from a document's predictions, and refuse them if they have changed."""
     if not isinstance(given, Predictions):
-        given = Reader(source.options).open(Input.of(given) if given else source_input(source))
+        given = open_with(Reader(source.options), source_input(source) if given is None else given)
     selection = make_selection(given, settings, groups)
     if source.fingerprint not in ("", selection.source.fingerprint):
         raise InputError(

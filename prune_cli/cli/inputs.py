@@ -22,6 +22,7 @@ from prune_cli.core.predictions import Predictions
 from prune_cli.core.runner import Runner
 from prune_cli.core.selection import Selection
 from prune_cli.core.source import ReadOptions, Source
+from prune_cli.core.task import TASKS
 from prune_cli.io.documents import D, is_document, read_document
 from prune_cli.io.files import STDIN, Input
 from prune_cli.io.output import check_output
@@ -51,10 +52,27 @@ def parse_classes(
 
 
 input_options = bundle(
-    click.option("--label-column", metavar="NAME", help="The true classes. [default: label]"),
+    click.option("--task", type=click.Choice(list(TASKS)), help="[default: inferred]"),
+    click.option("--label-column", metavar="NAME", help="The true outcomes. [default: label]"),
     click.option("--id-column", metavar="NAME", help="The sample ids. [default: id]"),
     click.option("--weight-column", metavar="NAME", help="The sample weights. [default: weight]"),
     click.option("--fold-column", metavar="NAME", help="Your own folds. [default: fold]"),
+    click.option(
+        "--group-column", metavar="NAME", help="Rows that belong together, as a patient's."
+    ),
+    click.option("--time-column", metavar="NAME", help="Choose on the past, test on what follows."),
+    click.option(
+        "--slice-column",
+        "slice_columns",
+        metavar="NAME",
+        multiple=True,
+        help="A column to break scores down by.",
+    ),
+    click.option(
+        "--importance-weights",
+        is_flag=True,
+        help="A weight says how much a row matters, not how often it was seen.",
+    ),
     click.option("--models", metavar="GLOB", multiple=True, help="Read only these models."),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these columns out."),
     click.option(
@@ -115,7 +133,7 @@ class Opener:
 
     def refuse_input_flags(self, document: Input) -> None:
         if self.overrides:
-            flag = next(iter(self.overrides)).replace("_", "-")
+            flag = next(iter(self.overrides)).replace("_", "-").replace("columns", "column")
             raise OptionError(f"{document.name}: is a document. Give --{flag} to the first step.")
 
     def behind(self, source: Source, preds: str | None) -> Predictions:

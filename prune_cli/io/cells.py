@@ -6,6 +6,7 @@ small pool, so values are taken from the buffers.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ import pyarrow as pa
 from prune_cli.core.arrays import Array
 
 types = pa.types
+_VIEWS = pa.ListViewType | pa.LargeListViewType
+_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | _VIEWS
 
 
 def is_list(kind: Any) -> bool:
     kind = getattr(kind, "storage_type", kind)
-    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+    return isinstance(kind, _LISTS) and not types.is_map(kind)
 
 
 def item_type(kind: Any) -> Any:
@@ -35,22 +38,59 @@ def is_number(kind: Any) -> bool:
     return bool(is_real(kind) or types.is_integer(kind) or types.is_boolean(kind))
 
 
+def is_text(kind: Any) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
 def is_scalar(kind: Any) -> bool:
     """Whether a column of this type could hold classes."""
     item = item_type(kind)
-    text = types.is_string(item) or types.is_large_string(item) or types.is_string_view(item)
-    return not is_list(kind) and bool(text or is_number(item) or types.is_null(item))
+    return not is_list(kind) and bool(is_text(item) or is_number(item) or types.is_null(item))
 
 
 def storage(array: Any) -> Any:
     return array.storage if isinstance(array, pa.ExtensionArray) else array
 
 
+def plain(array: Any) -> Any:
+    """The same values in a type that Arrow can sort, hash and take from. UUIDs become text."""
+    if types.is_dictionary(array.type):
+        return plain(array.dictionary).take(array.indices)
+    if array.type == pa.uuid():
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.large_string())
+    array = storage(array)
+    if is_text(array.type) or types.is_binary_view(array.type):
+        return array.cast(pa.large_string() if is_text(array.type) else pa.large_binary())
+    return array.cast(pa.float64()) if types.is_floating(array.type) else array
+
+
+def as_bytes(array: Any) -> Any:
+    """Each value as text, the same for 7, 7.0 and "7"."""
+    array = plain(array)
+    with suppress(pa.ArrowInvalid):
+        if is_real(array.type):
+            array = array.cast(pa.int64())
+        elif types.is_timestamp(array.type):
+            array = array.cast(pa.timestamp("ns"))
+    binary = "binary" in str(array.type)
+    return (array if binary else array.cast(pa.large_string())).cast(pa.large_binary())
+
+
+def missing(array: Any) -> Array:
+    """The mask of nulls and NaN."""
+    return numbers(storage(array).is_null(nan_is_null=True)).view(bool)
+
+
+def fractions(values: Array) -> Array:
+    """The mask of finite numbers that are not whole."""
+    return np.asarray((np.trunc(values) != values) & ~np.isnan(values))
+
+
 def numbers(array: Any) -> Array:
     """A column of numbers, without a copy where possible. Nulls become NaN."""
     array = storage(array)
     if types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        array = plain(array)
     if array.null_count:
         return np.asarray(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     if not (types.is_floating(array.type) or types.is_integer(array.type)):
@@ -63,20 +103,19 @@ def list_lengths(array: Any) -> Array:
     array = storage(array)
     if not is_list(array.type):
         return np.ones(len(array))
-    if array.null_count:
-        return numbers(array.value_lengths())
-    if types.is_fixed_size_list(array.type):
-        return np.full(len(array), array.type.list_size)
-    return np.diff(numbers(array.offsets))
+    return numbers(array.value_lengths())
 
 
 def regular_rows(array: Any, width: int) -> Array | None:
-    """The column as (n_samples, width), if every row is a list of that length."""
+    """The column as (n_samples, width), if every row holds that many numbers."""
     array = storage(array)
-    if array.null_count or not is_list(array.type):
+    kind = array.type
+    if not is_list(kind):
+        return numbers(array)[:, None] if width == 1 else None
+    if array.null_count or isinstance(kind, _VIEWS):
         return None
-    if types.is_fixed_size_list(array.type):
-        start, regular = array.offset * width, array.type.list_size == width
+    if types.is_fixed_size_list(kind):
+        start, regular = array.offset * width, kind.list_size == width
     else:
         offsets: Array = np.from_dlpack(array.offsets)
         start, regular = int(offsets[0]), (offsets[1:] - offsets[:-1] == width).all()

@@ -15,7 +15,7 @@ from prune_cli.core.errors import InputError, OptionError
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -37,9 +37,9 @@ def parse_json(text: bytes, where: str) -> dict[str, Any]:
 
 def require_version(record: dict[str, Any], where: str) -> None:
     version = record.get("version", VERSION)
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise InputError(
-            f"{where} has format version {version!r}, and this release reads {VERSION}.\n"
+            f"{where} has format version {version!r}, and this release reads 1 to {VERSION}.\n"
             "Upgrade prune."
         )
 

@@ -50,8 +50,7 @@ CASES = {
     "no labels": (named(VOTES), "--label-column"),
     "no models": ({"label": LABELS}, "no model columns"),
     "two labels": (HARD | {"LABEL": LABELS}, "could each be 'label'"),
-    "regression": (HARD | {"label": LABELS + 0.37}, "Regression targets are not supported"),
-    "multilabel": (HARD | {"label": np.eye(3)[LABELS]}, "Multilabel targets are not supported"),
+    "one-hot labels": (SOFT | {"label": np.eye(3)[LABELS]}, "--task multilabel"),
     "negative weight": (HARD | {"weight": np.r_[np.ones(199), -1]}, "column 'weight', row 199"),
     "no weight": (HARD | {"weight": np.zeros(200)}, "no usable weight"),
     "many models": ({"label": [0], **named([[0]] * 10_001)}, "the limit is 10,000"),
@@ -112,5 +111,5 @@ def test_parts_that_disagree(prune, tmp_path):
 
 
 def test_metadata_from_a_later_release_is_not_guessed_at(prune, tmp_path):
-    write_table(pa.table(HARD, metadata={"prune": '{"version": 2}'}), tmp_path / "p.parquet")
-    assert "version 2" in prune.error("diversity", tmp_path / "p.parquet")
+    write_table(pa.table(HARD, metadata={"prune": '{"version": 3}'}), tmp_path / "p.parquet")
+    assert "version 3" in prune.error("diversity", tmp_path / "p.parquet")

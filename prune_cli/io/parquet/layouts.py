@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.names import find_name
-from prune_cli.core.source import ReadOptions
 from prune_cli.io import cells
 from prune_cli.io.files import ParquetSource
 from prune_cli.io.parquet.chunks import Chunk, TableChunk, file_chunks
 from prune_cli.io.parquet.long_layout import pivot
 from prune_cli.io.parquet.metadata import Metadata
-from prune_cli.io.parquet.roles import Roles, find_roles
+from prune_cli.io.parquet.roles import Roles
 from prune_cli.io.parquet.tensor_layout import is_tensor, split_tensor
 
 
@@ -25,42 +24,60 @@ class WideTable:
     """``files`` is empty unless the chunks are those files' own columns."""
 
     name: str
+    schema: Any
     chunks: tuple[Chunk, ...]
     types: dict[str, Any]
-    roles: Roles
     metadata: Metadata
     files: tuple[ParquetSource, ...] = ()
+    roles: Roles = field(default_factory=Roles)
 
     @property
     def n_rows(self) -> int:
         return sum(chunk.n_rows for chunk in self.chunks)
 
+    def column(self, name: str) -> Iterator[Any]:
+        """One column, in pieces."""
+        return (arrays[name] for chunk in self.chunks for arrays in chunk.read([name], 2**16))
 
-def from_files(
-    name: str, files: Sequence[ParquetSource], options: ReadOptions, inherited: ReadOptions
-) -> WideTable:
+    def where(self, column: str, row: int) -> tuple[str, int]:
+        for chunk in self.chunks:
+            if row < chunk.n_rows:
+                break
+            row -= chunk.n_rows
+        return chunk.where(column, row)
+
+    def error(self, column: str, row: int, detail: str) -> InputError:
+        file, row = self.where(column, row)
+        if column not in self.roles.others:
+            return InputError(f"{file}: column {column!r}, row {row}: {detail}.")
+        return InputError(
+            f"{file}: model {column!r}, row {row}: {detail}.\n"
+            f"If it is not a model, leave it out with --exclude {column!r}."
+        )
+
+
+def from_files(name: str, files: Sequence[ParquetSource]) -> WideTable:
+    """A part with no rows has no say: pandas gives its columns no types."""
+    files = [file for file in files if file.metadata.num_rows] or files
     first = files[0]
     metadata = Metadata.of(first.schema, first.name)
     for file in files[1:]:
         _require_alike(first, file, metadata)
     chunks = tuple(chunk for file in files for chunk in file_chunks(file))
-    roles = find_roles(first.schema, options, inherited, name, list(first.keys))
     types = dict.fromkeys(first.keys, pa.string()) | _types(first.schema)
-    return _widen(WideTable(name, chunks, types, roles, metadata, tuple(files)))
+    return WideTable(name, first.schema, chunks, types, metadata, tuple(files))
 
 
-def from_table(name: str, table: Any, options: ReadOptions, inherited: ReadOptions) -> WideTable:
-    schema = table.schema
-    roles, metadata = find_roles(schema, options, inherited, name), Metadata.of(schema, name)
-    return _widen(WideTable(name, (TableChunk(name, table),), _types(schema), roles, metadata))
+def from_table(name: str, table: Any) -> WideTable:
+    schema, chunks = table.schema, (TableChunk(name, table),)
+    return WideTable(name, schema, chunks, _types(schema), Metadata.of(schema, name))
 
 
-def _widen(table: WideTable) -> WideTable:
+def widen(table: WideTable) -> WideTable:
     if not table.n_rows:
         raise InputError(f"{table.name}: has no rows.")
-    model, prediction = (
-        find_name(list(table.types), name, table.name) for name in ("model", "prediction")
-    )
+    free = [name for name in table.types if name not in table.roles.described.values()]
+    model, prediction = (find_name(free, name, table.name) for name in ("model", "prediction"))
     tensors = [name for name in table.roles.others if is_tensor(table.types[name])]
     chunks: Sequence[Chunk]
     if model and prediction:
@@ -101,4 +118,4 @@ def _require_alike(first: ParquetSource, other: ParquetSource, metadata: Metadat
             "model, use `prune import`."
         )
     if Metadata.of(other.schema, other.name) != metadata:
-        raise InputError(f"{other.name}: its classes or weights differ from those of {first.name}.")
+        raise InputError(f"{other.name}: its metadata differs from that of {first.name}.")

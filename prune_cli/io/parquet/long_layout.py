@@ -27,6 +27,7 @@ def pivot(
             "Name it with --id-column."
         )
     shared = [c for c in (roles.id, roles.label, roles.weight, roles.fold, roles.base_margin) if c]
+    shared = list(dict.fromkeys([*shared, *roles.described.values()]))
     columns = list(dict.fromkeys([model, prediction, *shared]))
     with reading(name):
         pieces = [_decoded(arrays) for chunk in chunks for arrays in chunk.read(columns, 2**16)]

@@ -1,6 +1,6 @@
 """What `prune` keeps in a Parquet schema, as JSON under the key ``prune``.
 
-pandas, polars and DuckDB drop it on a rewrite, so a flag can stand in for every field.
+pandas, polars and DuckDB drop it on a rewrite, so flags can stand in for it.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from typing import Any
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
 from prune_cli.core.rules import RULES
-from prune_cli.io.records import VERSION, build, parse_json, require_version
+from prune_cli.core.task import CLASSIFICATION, TASKS
+from prune_cli.io.records import build, parse_json, require_version
 
 KEY = b"prune"
 
@@ -25,20 +26,25 @@ class Metadata:
     model_weights: dict[str, float] | None = None
     combine: str | None = None
     models: tuple[str, ...] | None = None
+    task: str | None = None
+    link: str | None = None
+    group_column: str | None = None
+    time_column: str | None = None
+    slice_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, schema: Any, name: str) -> Metadata:
-        text = (schema.metadata or {}).get(KEY)
-        if text is None:
-            return cls()
         where = f"{name}: the schema metadata"
-        fields = parse_json(text, where)
+        fields = parse_json((schema.metadata or {}).get(KEY, b"{}"), where)
         require_version(fields, where)
-        metadata = build(cls, fields, where)
-        if metadata.combine not in (None, *RULES):
-            raise InputError(f"{where} names an unknown combining rule, {metadata.combine!r}.")
-        return metadata
+        for key, known in (("combine", RULES), ("task", TASKS), ("link", ["log"])):
+            if fields.get(key) not in (None, *known):
+                raise InputError(f"{where} names an unknown {key}, {fields[key]!r}.")
+        return build(cls, fields, where)
 
     def encode(self) -> dict[bytes, bytes]:
-        fields = {key: value for key, value in asdict(self).items() if value is not None}
-        return {KEY: json.dumps({"version": VERSION, **fields}).encode()}
+        """Version 2 marks what a reader of version 1 would misread."""
+        fields = {key: value for key, value in asdict(self).items() if value not in (None, ())}
+        newer = fields.keys() & {"link", "group_column", "time_column", "slice_columns"}
+        version = 2 if newer or self.task not in (None, CLASSIFICATION.name) else 1
+        return {KEY: json.dumps({"version": version, **fields}).encode()}

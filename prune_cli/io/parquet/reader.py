@@ -6,24 +6,27 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from prune_cli.core.budget import per_model
-from prune_cli.core.classes import Label, class_codes, class_key, sort_classes
+from prune_cli.core.classes import Label, class_codes, sort_classes
 from prune_cli.core.errors import InputError, OptionError, examples
 from prune_cli.core.predictions import MAX_MODELS, Predictions
 from prune_cli.core.runner import Runner
 from prune_cli.core.selection import Selection
 from prune_cli.core.settings import MAX_FOLDS
 from prune_cli.core.source import ReadOptions
+from prune_cli.core.task import Task
 from prune_cli.io import cells, class_order
 from prune_cli.io.files import Input
 from prune_cli.io.parquet import layouts, survey
-from prune_cli.io.parquet.contents import Contents, find_contents
-from prune_cli.io.parquet.decode import LARGEST, Plan, TablePart
+from prune_cli.io.parquet.contents import Contents, Inspector
+from prune_cli.io.parquet.decode import Plan
 from prune_cli.io.parquet.layouts import WideTable
-from prune_cli.io.parquet.roles import Roles, filter_models
+from prune_cli.io.parquet.roles import Roles, filter_models, find_roles
+from prune_cli.io.parquet.sample_columns import describe
+from prune_cli.io.parquet.task_decoders import TablePart
+from prune_cli.io.parquet.tasks import declared_task, infer_task
 from prune_cli.io.score_kinds import SCORE_KINDS, not_a_model
 
 
@@ -33,8 +36,8 @@ class Reader:
 
     Attributes
     ----------
-    like : read the models of this selection's pool, with its classes in its order
-    kept_only : read only the models that ``like`` keeps, and no labels
+    like : read the models of this selection's pool, with its task, kinds and class order
+    kept_only : read only the ids and the models that ``like`` keeps
     lenient : let bad cells through, recorded in each batch's ``faults``
     """
 
@@ -45,13 +48,12 @@ class Reader:
     lenient: bool = False
 
     def open(self, source: Input) -> Predictions:
-        table = layouts.from_files(source.name, source.files(), self.options, self._inherited)
+        table = layouts.from_files(source.name, source.files())
         return replace(self._pool(table), path=source.path, origin=source)
 
     def open_table(self, table: Any, name: str = "predictions") -> Predictions:
         """A pool from an Arrow table in any of the three layouts."""
-        wide = layouts.from_table(name, table, self.options, self._inherited)
-        return replace(self._pool(wide), origin=table)
+        return replace(self._pool(layouts.from_table(name, table)), origin=table)
 
     @property
     def _inherited(self) -> ReadOptions:
@@ -60,51 +62,74 @@ class Reader:
     def _pool(self, table: WideTable) -> Predictions:
         if self.options.scores not in (None, *SCORE_KINDS):
             raise OptionError(f"--scores must be one of {examples(SCORE_KINDS)}.")
-        models, roles = self._models(table), self._roles(table)
-        described = [column for column in (roles.label, roles.fold) if column]
-        by_chunk = survey.count_values(table, described, self.runner)
+        table = layouts.widen(replace(table, roles=self._roles(table)))
+        models, roles = self._models(table), table.roles
+        declared = declared_task(table, self.options, self.like)
+        task, guessed = (declared, ()) if declared else infer_task(table, models, self.options)
+        label = roles.label if task.exclusive else None
+        if label:
+            _require_classes(table, label)
+        by_chunk = survey.count_values(table, [*filter(None, (label, roles.fold))], self.runner)
         seen = survey.merge_counts(by_chunk)
-        labels = seen.get(roles.label or "", Counter())
-        class_order.require_class_labels(table.name, roles.label or "", labels)
-        folds = sort_classes(seen.get(roles.fold or "", ()))
+        labels, folds = (
+            seen.get(label or "", Counter()),
+            sort_classes(seen.get(roles.fold or "", ())),
+        )
         if len(folds) > MAX_FOLDS:
             raise InputError(
                 f"{table.name}: column {roles.fold!r} has more than {MAX_FOLDS} folds, the limit."
             )
-        table = replace(table, roles=replace(roles, label=roles.label if labels else None))
-        _require_weight(table)
-        options = replace(self.options, scores=self.options.scores or self._inherited.scores)
-        if options.classes is None and table.metadata.classes is None:
-            options = replace(options, classes=self._inherited.classes)
-        expected = self.like.classes if self.like else ()
-        contents = find_contents(
-            table, models, labels, options, expected, self.runner, lenient=self.lenient
+        if roles.label and not (labels or survey.has_values(table, roles.label)):
+            table = replace(table, roles=replace(roles, label=None))
+        inspector = Inspector(
+            table, models, labels, self.options, self.like, self.runner, self.lenient, [*guessed]
         )
+        try:
+            contents = inspector.contents(task)
+        except InputError as error:
+            raise InputError(f"{error}{'' if declared else _other_task(table, models)}") from error
         classes = contents.classes
-        if expected:
+        if self.like and self.like.classes:
             classes = class_order.align_classes(
-                table.name, classes, expected, have_scores=bool(contents.widths)
+                table.name, classes, self.like.classes, have_scores=bool(contents.widths)
             )
-        plan = self._plan(table, contents, classes, folds, options.scores)
+        plan = self._plan(table, task, contents, classes, folds)
         parts = tuple(
-            TablePart(chunk, plan, _label_counts(counts.get(roles.label or "", {}), plan))
+            TablePart(chunk, plan, _strata(counts[label], plan) if label else {0: chunk.n_rows})
             for chunk, counts in zip(table.chunks, by_chunk, strict=True)
         )
-        return Predictions(
+        link = table.metadata.link or (self.like.link if self.like else None)
+        pool = Predictions(
             name=table.name,
             models=tuple(models),
             classes=tuple(classes),
             kinds=tuple(contents.kinds.values()),
             n_samples=table.n_rows,
-            labelled=bool(labels),
+            labelled=table.roles.label is not None,
             parts=parts,
+            task=task,
+            link=link if roles.base_margin and not task.discrete else None,
             precise=plan.precise,
             n_folds=len(folds),
             model_weights=self._model_weights(table, models),
             declared_combine=table.metadata.combine if table.metadata.combine != "sum" else None,
-            options=self.options,
-            notices=contents.notices,
+            options=self._options(roles),
+            notices=tuple(inspector.notices),
             runner=self.runner,
+        )
+        return pool if self.kept_only else describe(pool, table, lenient=self.lenient)
+
+    def _options(self, roles: Roles) -> ReadOptions:
+        """The flags, with what the file or the selection says about the samples."""
+        importance = self.options.importance_weights or self._inherited.importance_weights
+        if self.kept_only:
+            return self.options
+        return replace(
+            self.options,
+            group_column=roles.group,
+            time_column=roles.time,
+            slice_columns=roles.slices,
+            importance_weights=importance,
         )
 
     def _models(self, table: WideTable) -> list[str]:
@@ -128,52 +153,49 @@ class Reader:
             )
         for name in models:
             kind = table.types[name]
-            scores = cells.is_list(kind) and cells.is_number(cells.item_type(kind))
-            if not (scores or cells.is_scalar(kind)):
+            if not (cells.is_number(cells.item_type(kind)) or cells.is_scalar(kind)):
                 raise not_a_model(table.name, name, f"has type {kind}, which no model gives")
         return models
 
     def _roles(self, table: WideTable) -> Roles:
-        roles = table.roles
+        roles = find_roles(table.name, table.schema, table.types, self.options, self._inherited)
         if self.kept_only:
-            roles = replace(roles, label=None, weight=None, fold=None)
-        if roles.label and cells.is_list(table.types[roles.label]):
-            raise InputError(
-                f"{table.name}: column {roles.label!r} holds lists. Multilabel targets are not "
-                "supported; give one class per sample."
-            )
-        for column in (roles.label, roles.fold, roles.weight, roles.base_margin):
-            if column is None:
-                continue
-            kind, numeric = table.types[column], column in (roles.weight, roles.base_margin)
-            shaped = cells.is_scalar(kind) or column == roles.base_margin
-            if not shaped or (numeric and not cells.is_number(cells.item_type(kind))):
+            roles = Roles(id=roles.id, base_margin=roles.base_margin, others=roles.others)
+        for column in filter(None, (roles.fold, roles.weight, *roles.described.values())):
+            kind = table.types[column]
+            usable = not pa.types.is_nested(getattr(kind, "storage_type", kind))
+            if column in (roles.fold, roles.weight):
+                usable = cells.is_scalar(kind)
+            if not usable or (
+                column == roles.weight and not cells.is_number(cells.item_type(kind))
+            ):
                 raise InputError(f"{table.name}: column {column!r} cannot have type {kind}.")
         return roles
 
     def _plan(
         self,
         table: WideTable,
+        task: Task,
         contents: Contents,
         classes: list[Label],
         folds: tuple[Label, ...],
-        scores: str | None,
     ) -> Plan:
         codes, stored = class_codes(classes), class_codes(contents.classes)
         reordered = contents.widths and list(codes) != list(stored)
-        named = contents.declared and not any(key.lstrip("-").isdigit() for key in codes)
+        scored = contents.widths.keys() - {table.roles.label}
         narrow = (pa.float16(), pa.float32())
         return Plan(
+            task=task,
             roles=table.roles,
             kinds=contents.kinds,
             widths=contents.widths,
             codes=codes,
-            aliases={str(place): codes[key] for key, place in stored.items()} if named else {},
+            aliases={str(i): codes[key] for key, i in stored.items() if contents.positional},
             order=tuple(stored[key] for key in codes) if reordered else None,
             fold_codes=class_codes(folds),
-            precise=table.roles.base_margin is not None
-            or any(cells.item_type(table.types[name]) not in narrow for name in contents.widths),
-            rescale=scores == "probabilities",
+            precise=bool(table.roles.base_margin or not task.discrete)
+            or any(cells.item_type(table.types[name]) not in narrow for name in scored),
+            rescale=(self.options.scores or self._inherited.scores) == "probabilities",
             lenient=self.lenient,
         )
 
@@ -190,16 +212,26 @@ class Reader:
         return tuple(weights.tolist())
 
 
-def _label_counts(values: dict[Any, int], plan: Plan) -> dict[int, int]:
+def _require_classes(table: WideTable, label: str) -> None:
+    if not cells.is_scalar(kind := table.types[label]):
+        raise table.error(label, 0, f"has type {kind}, and classification needs one class")
+    if found := survey.first_fraction(table, label, infinite=True):
+        detail = f"{found[1]:g} is not a class. For numeric targets, use --task regression"
+        raise table.error(label, found[0], detail)
+
+
+def _other_task(table: WideTable, models: list[str]) -> str:
+    """Advice on the task that a table of this shape could also be."""
+    label, types = table.roles.label, [table.types[name] for name in models]
+    if all(map(cells.is_number, types)) and (not label or cells.is_number(table.types[label])):
+        return "\nIf the models predict numbers, use --task regression."
+    if not label and all(map(cells.is_list, types)):
+        return "\nIf a sample can have several labels, use --task multilabel."
+    return ""
+
+
+def _strata(values: dict[Any, int], plan: Plan) -> dict[int, int]:
     counts: Counter[int] = Counter()
     for value, count in values.items():
-        counts[0 if value is None else plan.lookup.get(class_key(value), 0)] += count
+        counts[0 if value is None else plan.code(value) or 0] += count
     return counts
-
-
-def _require_weight(table: WideTable) -> None:
-    if (column := table.roles.weight) is None:
-        return
-    pieces = (arrays[column] for chunk in table.chunks for arrays in chunk.read([column], 2**16))
-    if not any(np.any((w > 0) & (w < LARGEST)) for w in map(cells.numbers, pieces)):
-        raise InputError(f"{table.name}: column {column!r} holds no usable weight above 0.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,7 +13,9 @@ from typing import Any
 
 from prune_cli.core.errors import InputError, OptionError, examples
 from prune_cli.core.names import find_name
+from prune_cli.core.sample_columns import SLICE
 from prune_cli.core.source import ReadOptions
+from prune_cli.io.parquet.metadata import Metadata
 
 RESERVED = ("label", "id", "weight", "fold", "base_margin")
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -23,37 +25,55 @@ _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 class Roles:
     """The column that plays each part, and the ``others``, which may be models."""
 
-    label: str | None
-    id: str | None
-    weight: str | None
-    fold: str | None
-    base_margin: str | None
-    others: tuple[str, ...]
+    label: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    fold: str | None = None
+    base_margin: str | None = None
+    group: str | None = None
+    time: str | None = None
+    slices: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+
+    @property
+    def described(self) -> dict[str, str]:
+        """The group, time and slice columns, by their keys in a batch."""
+        named = {"group": self.group, "time": self.time} | {SLICE + n: n for n in self.slices}
+        return {key: name for key, name in named.items() if name}
 
 
 def find_roles(
-    schema: Any, options: ReadOptions, inherited: ReadOptions, where: str, keys: Sequence[str] = ()
+    where: str, schema: Any, columns: Iterable[str], options: ReadOptions, inherited: ReadOptions
 ) -> Roles:
-    """Assign the columns. ``inherited`` names count only if the table has such a column.
+    """Assign the columns: by a flag, else by the metadata or ``inherited``, else by name.
 
-    ``keys`` are the columns that come from ``key=value`` folders; none of them is a model.
+    ``columns`` adds those that come from ``key=value`` folders; none of them is a model.
     """
-    names = [*schema.names, *(key for key in keys if key not in schema.names)]
+    names, metadata = list(columns), Metadata.of(schema, where)
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
         raise InputError(f"{where}: more than one column is called {examples(repeated)}.")
-    roles: dict[str, str | None] = {}
-    for role in RESERVED:
-        asked, earlier = (getattr(o, f"{role}_column", None) for o in (options, inherited))
-        wanted = asked or (earlier if earlier in names else role)
-        exact = wanted in names and wanted in (asked, earlier)
-        roles[role] = wanted if exact else find_name(names, wanted, where)
-        if asked and roles[role] is None:
+
+    def named(source: Any, role: str) -> list[str]:
+        given = getattr(source, f"{role}_columns", None) or [getattr(source, f"{role}_column", "")]
+        found = {n: n if n in names else find_name(names, n, where) for n in given if n}
+        if source is options and (absent := [n for n in found if found[n] is None]):
             raise OptionError(
-                f"{where}: no column {asked!r} for --{role}-column. It has {examples(names, 8)}."
+                f"{where}: no column {absent[0]!r} for --{role}-column. "
+                f"It has {examples(names, 8)}."
             )
+        return list(dict.fromkeys(filter(None, found.values())))
+
     index = _pandas_index(schema)
-    taken = {*roles.values(), *index, *keys}
-    named_index = [n for n in index if n not in roles.values() and not _INDEX.fullmatch(n)]
+    taken = {*index, *(set(names) - set(schema.names))}
+    roles: dict[str, Any] = {}
+    for role in (*RESERVED, "group", "time", "slice"):
+        asked, stored, earlier = (named(source, role) for source in (options, metadata, inherited))
+        usual = find_name(names, role, where) if role in RESERVED and not asked + earlier else None
+        chosen = asked or list(dict.fromkeys([*stored, *earlier, *filter(None, [usual])]))
+        taken.update(chosen, stored, earlier if role not in RESERVED else ())
+        roles |= {"slices": tuple(chosen)} if role == "slice" else {role: next(iter(chosen), None)}
+    used = {*roles.values(), *roles["slices"]}
+    named_index = [n for n in index if n not in used and not _INDEX.fullmatch(n)]
     if roles["id"] is None and len(named_index) == 1:
         roles["id"] = named_index[0]
     others = (n for n in schema.names if n not in taken and n.strip().lower() not in RESERVED)

@@ -43,6 +43,32 @@ def read_head(table: WideTable, columns: Sequence[str]) -> dict[str, Any]:
     return next(table.chunks[0].read(columns, HEAD_ROWS)) if columns else {}
 
 
+def first_fraction(
+    table: WideTable, column: str, *, infinite: bool = False
+) -> tuple[int, float] | None:
+    """The row and value of the first number that is not whole."""
+    start = 0
+    for array in table.column(column) if cells.is_real(table.types[column]) else ():
+        values = cells.numbers(array)
+        if (found := cells.fractions(values) | (infinite & np.isinf(values))).any():
+            return start + int(found.argmax()), float(values[found.argmax()])
+        start += len(array)
+    return None
+
+
+def has_values(table: WideTable, column: str) -> bool:
+    return any(not cells.missing(array).all() for array in table.column(column))
+
+
+def has_three_values(table: WideTable, column: str) -> bool:
+    seen: set[Any] = set()
+    for array in table.column(column):
+        seen.update(cells.distinct(array)[0])
+        if len(seen - {None}) > 2:
+            return True
+    return False
+
+
 def within_range(table: WideTable, columns: Sequence[str], low: int, high: int) -> set[str]:
     """The integer columns that surely stay in ``low..high``. Files prove it by their statistics."""
     proven = {name for name in columns if pa.types.is_integer(table.types[name])}

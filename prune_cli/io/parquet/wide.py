@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ def column(values: Any, name: str) -> Any:
         if array.ndim == 2 and array.shape[1]:
             return pa.FixedSizeListArray.from_arrays(pa.array(array.ravel()), array.shape[1])
     except (ValueError, pa.ArrowException) as error:
+        # The reader names the row of a list that has another length.
+        with suppress(ValueError, TypeError, pa.ArrowException):
+            return pa.array([np.asarray(row, float) for row in values])
         raise InputError(
             f"{name!r} is not a regular array of classes or scores: {error}"
         ) from error
@@ -50,13 +54,39 @@ def wide_table(
     classes: Sequence[Label] | None = None,
     model_weights: Mapping[str, float] | None = None,
     combine: str | None = None,
+    task: str | None = None,
+    link: str | None = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    slices: Mapping[str, ArrayLike] | None = None,
+    group_column: str = "group",
+    time_column: str = "time",
 ) -> Any:
     """An Arrow table with a column per model, and the rest in its metadata."""
-    for name in outputs:
-        if name.strip().lower() in RESERVED:
-            raise InputError(f"A model cannot be called {name!r}: that column name is reserved.")
+    slices = slices or {}
+    for name in [*outputs, *slices]:
+        if name.strip().lower() in RESERVED or (name in outputs and name in slices):
+            what = "slice" if name in slices else "model"
+            raise InputError(f"A {what} cannot be called {name!r}: that column name is reserved.")
+    described = dict(slices)
+
+    def add(name: str, values: ArrayLike | None) -> str | None:
+        if values is None:
+            return None
+        while (
+            name in outputs
+            or name.strip().lower() in RESERVED
+            or (
+                name in described and not column(described[name], name).equals(column(values, name))
+            )
+        ):
+            name += "_"
+        described[name] = values
+        return name
+
+    group, time = add(group_column, groups), add(time_column, times)
     given = {"id": ids, "label": labels, "weight": weights, "fold": folds}
-    given |= {"base_margin": base_margin, **outputs}
+    given |= {"base_margin": base_margin, **described, **outputs}
     columns = {name: column(values, name) for name, values in given.items() if values is not None}
     first = next(iter(columns), "")
     for name, values in columns.items():
@@ -69,6 +99,11 @@ def wide_table(
         classes=None if classes is None else tuple(_builtin(label) for label in classes),
         model_weights={n: float(w) for n, w in model_weights.items()} if model_weights else None,
         combine=combine,
+        task=task,
+        link=link,
+        group_column=group,
+        time_column=time,
+        slice_columns=tuple(slices),
     )
     return pa.table(columns, metadata=metadata.encode())
 
