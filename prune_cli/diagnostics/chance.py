@@ -1,4 +1,4 @@
-"""Whether a model is as bad as guessing or too good to be true, and the likely reason."""
+"""Whether a model is as bad as guessing, and the likely reason."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from prune_cli.diagnostics.model_stats import ModelStats
 
 # Cohen's kappa from which a model, or a repair of it, counts as skilled.
 _SKILLED = 0.2
+_SHUFFLED_LABELS = "No model does better, so the labels may be shuffled against the rows."
+_SHUFFLED_ROWS = "The rows may be shuffled against the labels, or the model learned nothing."
 
 
 def skill(accuracy: Array, votes: Array, shares: Array, size: float) -> tuple[Array, Array]:
@@ -37,14 +39,6 @@ def at_chance(accuracy: Array, votes: Array, shares: Array, size: float) -> Arra
     kappa, lead = skill(accuracy, votes, shares, size)
     bar = np.where(kappa < np.median(kappa) / 4, 4, 2)
     return np.asarray((lead < bar) & (kappa < _SKILLED) & (np.count_nonzero(shares) > 1))
-
-
-def too_good(accuracy: Array, shares: Array, size: float) -> Array:
-    """The mask of models that are all but flawless, or make a tenth of the usual mistakes."""
-    error, guessing = 1 - accuracy, 1 - shares.max()
-    flawless = (error <= guessing / 500) & (guessing * size >= 20)
-    usual = np.median(error)
-    return np.asarray(flawless | ((error < min(usual / 10, 0.02)) & (usual * size >= 30)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +76,17 @@ def likely_causes(predictions: Predictions, stats: ModelStats, among: Array) -> 
         if predictions.kinds[model] == "classes" or skill(*lifted, shares, stats.size)[1] < 3:
             causes[model] = _cause(evidence, votes[model], stats, everyone=bool(weak.all()))
     return causes
+
+
+def numeric_causes(stats: ModelStats) -> dict[int, str]:
+    """`likely_causes` where the outputs are values, or a probability for each label."""
+    correlation = stats.correlation
+    lead = correlation * np.sqrt(stats.size)
+    bar = np.where(correlation < np.median(correlation) / 4, 4, 2)
+    weak = (lead < bar) & (correlation < _SKILLED) & ~stats.constant & (stats.variances[-1] > 0)
+    unexplained = _SHUFFLED_LABELS if weak.all() else _SHUFFLED_ROWS
+    reversed_ = "The predictions fall as the labels rise: is their sign or order reversed?"
+    return {m: reversed_ if lead[m] < -4 else unexplained for m in np.flatnonzero(weak).tolist()}
 
 
 def _gather(models: list[int], averages: Array, batch: Batch) -> Array:
@@ -136,6 +141,4 @@ def _cause(evidence: _Evidence, votes: Array, stats: ModelStats, *, everyone: bo
         return "The rows look off by one against the labels: was a header read as a row?"
     if votes.max() >= 0.9:
         return "Nearly every answer is the same class: training may have failed."
-    if everyone:
-        return "No model does better, so the labels may be shuffled against the rows."
-    return "The rows may be shuffled against the labels, or the model learned nothing."
+    return _SHUFFLED_LABELS if everyone else _SHUFFLED_ROWS

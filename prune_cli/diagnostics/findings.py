@@ -9,12 +9,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, best_first
+from prune_cli.core.arrays import Array, best_first, ratio
 from prune_cli.core.batch import Fault
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import examples
+from prune_cli.core.metrics import Metric, get_metric
+from prune_cli.core.metrics.base import FastSearch
 from prune_cli.core.predictions import Predictions
-from prune_cli.diagnostics.chance import at_chance, likely_causes, too_good
+from prune_cli.diagnostics import leaks
+from prune_cli.diagnostics.chance import at_chance, likely_causes, numeric_causes
 from prune_cli.diagnostics.model_stats import ModelStats, model_stats
 from prune_cli.diversity.counts import PairCounts
 
@@ -34,12 +37,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class ModelSummary:
-    """``accuracy`` is None without labels, and for boosting rounds."""
+    """``score`` is on the task's default metric. Rounds and unlabelled models have none."""
 
     name: str
     kind: str
     accuracy: float | None
     duplicate_of: str | None
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -53,51 +57,69 @@ class Check:
     labelled: bool
     models: tuple[ModelSummary, ...]
     findings: tuple[Finding, ...]
+    task: str = "classification"
+    metric: str = "accuracy"
 
 
 def check_pool(predictions: Predictions) -> Check:
     """Every finding. Bad cells are among them if the pool was opened leniently."""
-    stats, names = model_stats(predictions), predictions.models
+    stats, names, task = model_stats(predictions), predictions.models, predictions.task
     graded = predictions.labelled and not predictions.are_rounds
     copies = _copies(stats.digests) if _stand_alone(predictions) else {}
     findings = [
         *_bad_cells(stats.faults, names),
         *_duplicates(names, copies, "duplicate"),
         *(_useless(predictions, stats) if _stand_alone(predictions) else ()),
-        *(_perfect(names, stats.accuracy, stats.class_totals, stats.size) if graded else ()),
-        *(_misspelled(predictions.classes, stats) if graded else ()),
+        *(_suspicious(predictions, stats) if graded else ()),
+        *(_misspelled(predictions.classes, stats) if graded and task.exclusive else ()),
         *(_few_samples(stats.size) if predictions.labelled else ()),
     ]
+    means = stats.accuracy if task.exclusive else stats.squared_error
+    scores = get_metric(task.metric, task).from_mean(means)
     models = tuple(
         ModelSummary(
             name,
             predictions.kinds[model],
-            float(stats.accuracy[model]) if graded else None,
+            float(stats.accuracy[model]) if graded and task.discrete else None,
             names[copies[model]] if model in copies else None,
+            float(scores[model]) if graded else None,
         )
         for model, name in enumerate(names)
     )
-    return Check(
-        predictions.n_samples, predictions.classes, predictions.labelled, models, tuple(findings)
-    )
+    shape = predictions.n_samples, predictions.classes, predictions.labelled
+    return Check(*shape, models, tuple(findings), task.name, task.metric)
 
 
-def free_warnings(predictions: Predictions, counts: PairCounts) -> list[str]:
+def free_warnings(predictions: Predictions, counts: PairCounts, metric: Metric) -> list[str]:
     """The findings that need nothing beyond the counts that every selection makes."""
     names, findings = predictions.models, list(_few_samples(counts.size))
-    if not predictions.labelled or predictions.are_rounds:
-        return [finding.message for finding in findings]
-    if _stand_alone(predictions):
-        findings += _counted_duplicates(predictions, counts)
-        # The counts do not say which classes a model favors, so chance is an even guess.
-        shares = counts.class_totals / counts.total
-        even = np.tile((shares > 0) / np.count_nonzero(shares), (len(names), 1))
-        guessing = at_chance(counts.accuracy, even, shares, counts.size)
-        if weak := tuple(names[m] for m in best_first(-counts.accuracy).tolist() if guessing[m]):
-            message = f"No better than chance: {examples(weak, 3)}. `prune check` says why."
-            findings.append(Finding("chance", message, weak))
-    findings += _perfect(names, counts.accuracy, counts.class_totals, counts.size)
-    return [finding.message for finding in findings]
+    if predictions.labelled and not predictions.are_rounds:
+        if _stand_alone(predictions):
+            findings += _counted_duplicates(predictions, counts)
+            findings += _counted_chance(names, counts) if predictions.task.exclusive else ()
+        if predictions.task.discrete:
+            guessing = 1 - counts.class_totals.max() / counts.total
+            findings += _too_accurate(predictions, 1 - counts.accuracy, guessing, counts.size)
+        else:
+            findings += _far_ahead(predictions, np.diag(counts.brier), counts.size)
+    rare = rare_class_warnings(predictions.classes, counts.class_totals, metric)
+    return [*(finding.message for finding in findings), *rare]
+
+
+def rare_class_warnings(classes: Sequence[Label], totals: Array, metric: Metric) -> list[str]:
+    """For a metric that counts right answers, if a class has under a fifth of an even share."""
+    if metric.search is not FastSearch.CORRECT:
+        return []
+    present = np.flatnonzero(totals)
+    rarest = present[totals[present].argmin()]
+    if (share := totals[rarest] / totals.sum()) * len(present) >= 0.2:
+        return []
+    better = "average-precision" if len(classes) == 2 else "f1-macro"
+    return [
+        f"Class {classes[rarest]!r} is rare, at {100 * share:.2g}% of the samples, so "
+        f"{metric.name} hardly shows what happens to it. Try --metric balanced-accuracy or "
+        f"{better}, or `prune evaluate --max-class-drop`."
+    ]
 
 
 def _stand_alone(predictions: Predictions) -> bool:
@@ -141,13 +163,15 @@ def _duplicates(names: Sequence[str], copies: dict[int, int], noun: str) -> Iter
 def _counted_duplicates(predictions: Predictions, counts: PairCounts) -> Iterator[Finding]:
     """The same mistakes prove a duplicate only where a wrong answer can be just one class."""
     certain = predictions.n_classes == 2 and not predictions.has_scores
-    same = (counts.only_first + counts.only_first.T) == 0
+    discrete, same = predictions.task.discrete, np.ones((predictions.n_models,) * 2, bool)
+    if discrete:
+        same = (counts.only_first + counts.only_first.T) == 0
     if counts.same_class.size and not predictions.has_scores:
         same, certain = np.isclose(counts.same_class, counts.total, rtol=1e-12, atol=0), True
     elif counts.error_products.size:
         own = np.diag(counts.error_products)
         same &= np.add.outer(own, own) - 2 * counts.error_products <= 1e-6 * own
-    if not certain:
+    if discrete and not certain:
         # Distinct models agree on every sample if all just name the commonest class.
         telling = (1 - counts.accuracy) * counts.size >= _TELLING_MISTAKES
         same &= telling & ~np.isclose(counts.right, counts.class_totals.max())
@@ -163,27 +187,99 @@ def _useless(predictions: Predictions, stats: ModelStats) -> Iterator[Finding]:
         yield Finding("constant", message, same)
     if not predictions.labelled:
         return
+    task = predictions.task
     by_cause: dict[str, list[int]] = {}
-    for model, cause in likely_causes(predictions, stats, ~constant).items():
+    found = (
+        likely_causes(predictions, stats, ~constant) if task.exclusive else numeric_causes(stats)
+    )
+    for model, cause in found.items():
         by_cause.setdefault(cause, []).append(model)
     for cause, models in by_cause.items():
         weak = tuple(names[model] for model in models)
-        low, high = (f"{pick(stats.accuracy[models]):.1%}" for pick in (min, max))
-        span = low if low == high else f"{low} to {high}"
-        message = f"No better than chance, at {span}: {examples(weak, 3)}. {cause}"
+        ends = dict.fromkeys(f"{pick(stats.accuracy[models]):.1%}" for pick in (min, max))
+        at = f", at {' to '.join(ends)}" if task.exclusive else ""
+        yield Finding("chance", f"No better than chance{at}: {examples(weak, 3)}. {cause}", weak)
+    if not task.discrete:
+        follows = (stats.correlation > 0.5) & (stats.size >= 30)
+        if off := _named(names, follows & (stats.squared_error > 2 * stats.variances[-1])):
+            message = (
+                f"Correlated with the target, but far worse than its mean: {examples(off, 3)}. "
+                "The predictions may be in other units, or of a transformed target."
+            )
+            yield Finding("scale", message, off)
+
+
+def _counted_chance(names: Sequence[str], counts: PairCounts) -> Iterator[Finding]:
+    """The counts do not say which classes a model favors, so chance is an even guess."""
+    shares = counts.class_totals / counts.total
+    even = np.tile((shares > 0) / np.count_nonzero(shares), (len(names), 1))
+    guessing = at_chance(counts.accuracy, even, shares, counts.size)
+    if weak := tuple(names[m] for m in best_first(-counts.accuracy).tolist() if guessing[m]):
+        message = f"No better than chance: {examples(weak, 3)}. `prune check` says why."
         yield Finding("chance", message, weak)
 
 
-def _perfect(
-    names: Sequence[str], accuracy: Array, class_totals: Array, size: float
+def _suspicious(predictions: Predictions, stats: ModelStats) -> Iterator[Finding]:
+    task, wrong, size = predictions.task, 1 - stats.accuracy, stats.size
+    if task.discrete:
+        totals = stats.class_totals if task.exclusive else stats.moments[0, -1]
+        shares = totals / stats.total
+        guessing = 1 - shares.max() if task.exclusive else np.minimum(shares, 1 - shares).mean()
+        yield from _too_accurate(predictions, wrong, guessing, size)
+    else:
+        unexplained = ratio(stats.squared_error, stats.variances[-1], 1.0)
+        exact = leaks.flawless(100 * unexplained, 1, size)
+        yield from _perfect(predictions.models, exact, "with next to no error")
+        yield from _far_ahead(predictions, stats.squared_error, size) if not exact.any() else ()
+    if _stand_alone(predictions) and leaks.looks_in_bag(
+        wrong, stats.mistakes / stats.total, size, discrete=task.discrete
+    ):
+        sign = f"Each model misses about {wrong.mean():.0%} of the samples, yet hardly a sample"
+        yield _training_rows(f"{sign} is missed by most of them")
+
+
+def _too_accurate(
+    predictions: Predictions, error: Array, guessing: float, size: float
 ) -> Iterator[Finding]:
-    suspect = too_good(accuracy, class_totals / class_totals.sum(), size)
+    if (suspect := leaks.too_good(error, guessing, size)).any():
+        return _perfect(predictions.models, suspect, f"at {1 - error[suspect].min():.1%}")
+    return _far_ahead(predictions, error, size)
+
+
+def _perfect(names: Sequence[str], suspect: Array, how: str) -> Iterator[Finding]:
     if found := _named(names, suspect):
         message = (
-            f"Suspiciously accurate, at {accuracy[suspect].max():.1%}: {examples(found, 3)}. "
+            f"Suspiciously accurate, {how}: {examples(found, 3)}. "
             "The label may have leaked, or these are training rows."
         )
         yield Finding("perfect", message, found)
+    if len(found) >= max(2, len(names) / 3):
+        yield _training_rows(f"{len(found):,} of {len(names):,} models are all but flawless")
+
+
+def _training_rows(sign: str) -> Finding:
+    return Finding(
+        "training-rows",
+        f"{sign}, so the pool looks scored on its training rows. Scores on those are optimistic: "
+        "use held-out or out-of-fold predictions.",
+    )
+
+
+def _far_ahead(predictions: Predictions, error: Array, size: float) -> Iterator[Finding]:
+    """``error`` is each model's share of mistakes, or its mean squared error."""
+    discrete = predictions.task.discrete
+    scaled = error if discrete else ratio(error, np.median(error))
+    if (ahead := leaks.far_ahead(scaled, size)).any():
+        best, rest = error[ahead].min(), error[~ahead].min()
+        figures = f"rmse {best**0.5:.4g} against {rest**0.5:.4g}"
+        if discrete:
+            figures = f"{1 - best:.1%} right against {1 - rest:.1%}"
+        found = _named(predictions.models, ahead)
+        message = (
+            f"Far ahead of the rest, at {figures}: {examples(found, 3)}. Unless that is expected, "
+            "look for a leak: a feature that holds the label, or training on these rows."
+        )
+        yield Finding("leak", message, found)
 
 
 def _misspelled(classes: Sequence[Label], stats: ModelStats) -> Iterator[Finding]:

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from prune_cli.core.arrays import Array
+from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.batch import Batch, Fault
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.scores import effective_size
+from prune_cli.core.task import Task
+from prune_cli.diagnostics.leaks import mistake_sums
 
 
 @dataclass(frozen=True, eq=False)
 class ModelStats:
-    """Weighted sums over samples, which add over batches.
+    """Weighted sums over samples, which add over batches. Those that do not apply are empty.
 
     Attributes
     ----------
+    right : (n_models,), the answers that equal the label
+    mistakes : see `mistake_sums`
     predicted, mass : (n_models, n_classes), the sums of each model's votes and probabilities
+    moments : (4, n_models + 1, n_outputs), without classes
+        The sums of the outputs, their squares, their products with the labels and their squared
+        errors. The labels themselves are the last model.
     digests : for each model, a hash of all its output
     first : (n_models, ...), each model's output on the first sample
     constant : (n_models,), whether a model gives that output on every sample
@@ -30,25 +38,22 @@ class ModelStats:
     total: float
     class_totals: Array
     right: Array
+    mistakes: Array
     predicted: Array
     mass: Array
+    moments: Array
+    faults: tuple[Fault, ...]
     digests: tuple[bytes, ...]
     first: Array
     constant: Array
-    faults: tuple[Fault, ...]
 
     def __add__(self, other: ModelStats) -> ModelStats:
+        sums = {f.name: getattr(self, f.name) + getattr(other, f.name) for f in fields(self)[:-3]}
         return ModelStats(
-            self.samples + other.samples,
-            self.total + other.total,
-            self.class_totals + other.class_totals,
-            self.right + other.right,
-            self.predicted + other.predicted,
-            self.mass + other.mass,
-            tuple(_digest(a + b) for a, b in zip(self.digests, other.digests, strict=True)),
-            self.first,
-            self.constant & other.constant & (self.first == other.first).all(axis=1),
-            self.faults + other.faults,
+            **sums,
+            digests=tuple(_digest(a + b) for a, b in zip(self.digests, other.digests, strict=True)),
+            first=self.first,
+            constant=self.constant & other.constant & (self.first == other.first).all(axis=1),
         )
 
     @property
@@ -59,28 +64,67 @@ class ModelStats:
     def accuracy(self) -> Array:
         return self.right / self.total
 
+    @property
+    def squared_error(self) -> Array:
+        return np.asarray(self.moments[3, :-1].mean(axis=1) / self.total)
+
+    @property
+    def variances(self) -> Array:
+        """Of each model's outputs, and last of the labels."""
+        means, squares = self.moments[:2] / self.total
+        return np.asarray(np.maximum(squares - means**2, 0).mean(axis=1))
+
+    @property
+    def correlation(self) -> Array:
+        """Of each model's outputs with the labels."""
+        means, _, products, _ = self.moments / self.total
+        spreads = np.sqrt(self.variances)
+        return ratio((products - means * means[-1]).mean(axis=1), spreads * spreads[-1])[:-1]
+
 
 def model_stats(predictions: Predictions) -> ModelStats:
-    return predictions.scan(partial(_count, predictions.n_classes))
+    task, center = predictions.task, 0.0
+    if predictions.labelled and not task.discrete:
+        # Targets far from 0 would lose their variance to rounding.
+        center = float(np.median(next(predictions.batches(scores=False)).truth))
+    return predictions.scan(partial(_count, task, predictions.n_classes, center))
 
 
-def _count(n_classes: int, batch: Batch) -> ModelStats:
-    weights = batch.frequencies
-    labels = np.zeros(len(batch), np.intp) if batch.labels is None else batch.labels
-    outputs = batch.votes[:, :, None] if batch.scores is None else batch.scores
-    predicted = np.array([np.bincount(votes, weights, n_classes) for votes in batch.votes])
+def _count(task: Task, n_classes: int, center: float, batch: Batch) -> ModelStats:
+    weights, votes = batch.frequencies, batch.votes
+    labels = np.zeros_like(votes[0]) if batch.labels is None else batch.labels
+    outputs = votes.reshape(len(votes), len(batch), -1) if batch.scores is None else batch.scores
+    # A value that went through float32 still counts as the target itself.
+    right = votes == labels if task.discrete else abs(votes - labels) <= 1e-6 * abs(labels - center)
+    right = right.reshape(len(votes), len(batch), -1)
+    sums: dict[str, Any] = dict.fromkeys(("class_totals", "predicted", "mass", "moments"), _EMPTY)
+    if task.exclusive:
+        sums["class_totals"] = np.bincount(labels, weights, n_classes)
+        sums["predicted"] = np.array([np.bincount(own, weights, n_classes) for own in votes])
+        scored = batch.scores is not None
+        sums["mass"] = np.array([weights @ s for s in outputs]) if scored else sums["predicted"]
+    else:
+        truth = labels.reshape(len(batch), -1) - center
+        each = (np.subtract(own, center, dtype=np.float64) for own in outputs)
+        moments = [
+            [weights @ value for value in (own, own**2, own * truth, (own - truth) ** 2)]
+            for own in (*each, truth)
+        ]
+        sums["moments"] = np.array(moments).swapaxes(0, 1)
     return ModelStats(
+        **sums,
         samples=int(np.count_nonzero(weights)),
         total=float(weights.sum()),
-        class_totals=np.bincount(labels, weights, n_classes),
-        right=np.array([weights @ (votes == labels) for votes in batch.votes]),
-        predicted=predicted,
-        mass=predicted if batch.scores is None else np.array([weights @ s for s in batch.scores]),
+        right=np.array([(weights @ own).mean() for own in right]),
+        mistakes=mistake_sums(right, weights),
+        faults=batch.faults,
         digests=tuple(_digest(output.tobytes()) for output in outputs),
         first=outputs[:, 0].copy(),
         constant=np.array([(output == output[0]).all() for output in outputs]),
-        faults=batch.faults,
     )
+
+
+_EMPTY = np.zeros(0)
 
 
 def _digest(data: bytes) -> bytes:

@@ -21,7 +21,7 @@ def describe(
 ) -> Selection:
     predictions, everything, predictor = data.predictions, data.training(), choice.predictor
     pool = everything.predictor(np.ones(predictions.n_models)).weights[0]
-    warnings = free_warnings(predictions, everything.counts)
+    warnings = free_warnings(predictions, everything.counts, plan.metric)
     return Selection(
         method=plan.settings.method or "",
         task=predictions.task.name,
