@@ -12,11 +12,12 @@ from prune_cli.core.errors import PruneError, missing_extra
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30
+RETRIES = 2
 
 
 @contextmanager
 def cluster_executor(address: str) -> Iterator[Executor]:
-    """An executor on the scheduler at ``address``. Dask reruns a lost worker's tasks."""
+    """An executor on the cluster at ``address``. Tasks that fail or lose their worker rerun."""
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -32,6 +33,6 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     with client, threadpool_limits(1, "blas"):
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            yield client.get_executor(pure=False)
+            yield client.get_executor(pure=False, retries=RETRIES)
         except (KilledWorker, CancelledError, TimeoutError) as error:
             raise PruneError(f"The cluster at {address} could not do the work: {error}") from error

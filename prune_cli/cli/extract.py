@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from prune_cli.cli import model_options
-from prune_cli.cli.inputs import parse_classes
+from prune_cli.cli.inputs import classes_file, parse_classes
 from prune_cli.cli.outputs import notify
 from prune_cli.io.applied import write_parquet
 from prune_cli.io.output import STDOUT, atomic, check_output
@@ -42,7 +42,7 @@ def command(model: str, table: str, output: str, **flags: Any) -> None:
     from prune_cli.estimators.model_files import load_model
 
     model_options.require_parquet(output)
-    check_output(output, model, table)
+    check_output(output, classes_file(), model, table)
     name, data = model_options.read_model_file(model)
     roles = TableColumns(*(flags[k] for k in ("target", "id_column", "weight_column", "exclude")))
     with atomic(output) as file, model_options.chatter_to_stderr():

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from prune_cli.api.import_predictions import import_predictions
-from prune_cli.cli.inputs import DEFAULT_FILE, parse_classes
+from prune_cli.cli.inputs import DEFAULT_FILE, classes_file, parse_classes
 from prune_cli.cli.outputs import Formats, notify, refuse_binary_on_terminal, rendered
 from prune_cli.core.errors import OptionError
 from prune_cli.io.importers.options import SCORES
-from prune_cli.io.output import STDOUT
+from prune_cli.io.output import STDOUT, check_output
 from prune_cli.io.tables import PARQUET
 
 FORMATS = Formats(rendered("imports.show_import"), {})
@@ -56,6 +56,7 @@ def command(sources: tuple[str, ...], output: str, axes: str | None, **flags: An
     import stops and names the flag that settles it.
     """
     refuse_binary_on_terminal(output)
+    check_output(output, classes_file())
     if Path(output).suffix.lower() not in ("", *PARQUET):
         raise OptionError(f"{output}: the import writes Parquet. End the name in .parquet.")
     shown = {"format": flags.pop("format"), "output": None}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,13 +23,14 @@ from prune_cli.core.selection import Selection
 from prune_cli.core.source import ReadOptions, Source
 from prune_cli.core.task import TASKS
 from prune_cli.io.documents import D, is_document, read_document
-from prune_cli.io.files import STDIN, Input
+from prune_cli.io.files import STDIN, WHOLE, Input
 from prune_cli.io.output import check_output
 from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.score_kinds import SCORE_KINDS
 from prune_cli.io.tables import read_model_values
 
 DEFAULT_FILE = "preds.parquet"
+_CLASSES_FILE = "prune.classes_file"
 
 
 def parse_classes(
@@ -40,6 +40,7 @@ def parse_classes(
     if text is None:
         return None
     if text.startswith("@"):
+        ctx.meta[_CLASSES_FILE] = text[1:]
         try:
             with open(text[1:], encoding="utf-8-sig") as file:
                 names = [line.strip() for line in file if line.strip()]
@@ -47,8 +48,13 @@ def parse_classes(
             raise click.BadParameter(str(error)) from error
     else:
         names = [name.strip() for name in text.split(",")]
-    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+    whole = all(map(WHOLE.fullmatch, names))
     return tuple(map(int, names)) if whole else tuple(names)
+
+
+def classes_file() -> str | None:
+    """The file that ``--classes @FILE`` read, which no output may replace."""
+    return click.get_current_context().meta.get(_CLASSES_FILE)
 
 
 input_options = bundle(
@@ -114,7 +120,7 @@ class Opener:
 
     def pool(self, source: Input, base: ReadOptions | None = None, **how: Any) -> Predictions:
         """``how`` sets other fields of the `Reader`."""
-        check_output(self.output, source.path)
+        source.protect_from(self.output)
         if is_document(source):
             raise InputError(f"{source.name}: is a JSON document. This needs Parquet predictions.")
         if self.runner.remote and source.path is None:
@@ -144,7 +150,7 @@ class Opener:
 @contextmanager
 def opening(flags: dict[str, Any], *, progress: bool = True) -> Iterator[Opener]:
     """Workers and progress bars for the work in the block. Print results after it."""
-    check_output(flags.get("output"), flags.get("costs"), flags["model_weights"])
+    check_output(flags.get("output"), flags.get("costs"), flags["model_weights"], classes_file())
     overrides = {
         field.name: flags[field.name] for field in fields(ReadOptions) if flags.get(field.name)
     }

@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from prune_cli.core.arrays import Array
+from prune_cli.core.arrays import Array, splitmix64
 
 types = pa.types
 _VIEWS = pa.ListViewType | pa.LargeListViewType
 _LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | _VIEWS
+_STAND_INS = {
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.float16(): pa.float32(),
+}
 
 
 def is_list(kind: Any) -> bool:
@@ -52,16 +57,24 @@ def storage(array: Any) -> Any:
     return array.storage if isinstance(array, pa.ExtensionArray) else array
 
 
-def plain(array: Any) -> Any:
-    """The same values in a type that Arrow can sort, hash and take from. UUIDs become text."""
+def takeable(array: Any) -> Any:
+    """The same values, without the dictionary or view that Arrow cannot filter, sort or join."""
     if types.is_dictionary(array.type):
-        return plain(array.dictionary).take(array.indices)
+        return takeable(array.dictionary).take(array.indices)
+    return array.cast(_STAND_INS[array.type]) if array.type in list(_STAND_INS) else array
+
+
+def plain(array: Any) -> Any:
+    """`takeable` values of no extension type. UUIDs become text."""
     if array.type == pa.uuid():
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.large_string())
-    array = storage(array)
-    if is_text(array.type) or types.is_binary_view(array.type):
-        return array.cast(pa.large_string() if is_text(array.type) else pa.large_binary())
-    return array.cast(pa.float64()) if types.is_floating(array.type) else array
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    return takeable(storage(array))
+
+
+def from_numbers(values: Array) -> Any:
+    """A flat array of numbers, as Arrow's."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
 
 
 def as_bytes(array: Any) -> Any:
@@ -74,6 +87,22 @@ def as_bytes(array: Any) -> Any:
             array = array.cast(pa.timestamp("ns"))
     binary = "binary" in str(array.type)
     return (array if binary else array.cast(pa.large_string())).cast(pa.large_binary())
+
+
+def hashes(array: Any) -> Array:
+    """A 64-bit hash of each value's text, mixed in eight bytes at a time."""
+    texts = as_bytes(array)
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+    padded = bytes(memoryview(data or b"")[bounds[0] : bounds[-1]]) + bytes(8)
+    words: Array = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
+    mixed, rows = splitmix64(lengths), np.arange(len(texts))
+    for done in range(0, int(lengths.max()), 8):
+        rows = rows[lengths[rows] > done]
+        unused = (8 * np.maximum(0, done + 8 - lengths[rows])).astype(np.uint64)
+        mixed[rows] = splitmix64(mixed[rows] ^ (words[starts[rows] + done] << unused))
+    return mixed
 
 
 def missing(array: Any) -> Array:

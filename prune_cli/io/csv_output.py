@@ -3,20 +3,39 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 # What a spreadsheet would run as a formula. Signed numbers and a lone sign are harmless.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*(e[+-]?\d+)?\Z)")
 
 
+@dataclass
+class CsvEncoder:
+    """With ``guard``, text that looks like a formula gets a leading apostrophe.
+
+    ``changed`` counts those cells, and ``example`` is the first of them as it was.
+    """
+
+    guard: bool = True
+    changed: int = 0
+    example: str | None = None
+
+    def text(self, rows: Iterable[Iterable[object]]) -> str:
+        lines: list[str] = []
+        # The writer quotes a carriage return only if its own line ending has one.
+        writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+        writer.writerows((map(self._inert, row) for row in rows) if self.guard else rows)
+        return "".join(f"{line[:-2]}\n" for line in lines)
+
+    def _inert(self, cell: object) -> object:
+        if not (isinstance(cell, str) and _FORMULA.match(cell)):
+            return cell
+        self.changed, self.example = self.changed + 1, self.example or cell
+        return f"'{cell}"
+
+
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """The rows as CSV. Text that looks like a formula gets a leading apostrophe."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
-
-
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return CsvEncoder().text(rows)

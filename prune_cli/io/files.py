@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,9 +17,12 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 
-from prune_cli.core.errors import InputError
+from prune_cli.core.errors import InputError, OptionError
+from prune_cli.io.output import STDOUT, PathLike, check_output
 
 STDIN = "-"
+WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 _READ_BUFFER = 2**16
 
 
@@ -29,8 +32,16 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
+        reason = str(error).strip()
+        if "AWS Error" in reason:
+            raise InputError(
+                f"{name}: S3 did not serve it ({reason}).\nCheck the keys, AWS_REGION and "
+                "AWS_ENDPOINT_URL. For a public bucket, set AWS_NO_SIGN_REQUEST=YES."
+            ) from error
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"{name}: cannot be read ({os.strerror(error.errno)}).") from error
         raise InputError(
-            f"{name}: cannot be read as Parquet ({str(error).strip()}).\n"
+            f"{name}: cannot be read as Parquet ({reason}).\n"
             "It may be truncated or damaged. For other formats, use `prune import`."
         ) from error
 
@@ -42,7 +53,7 @@ class ParquetSource:
     name: str
     location: str | bytes
     filesystem: Any = None
-    keys: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, Any] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker reads the footer itself, so the cached copy does not travel.
@@ -57,6 +68,13 @@ class ParquetSource:
     def schema(self) -> Any:
         with reading(self.name):
             return self.metadata.schema.to_arrow_schema()
+
+    @cached_property
+    def uuids(self) -> set[str]:
+        """The columns of UUIDs, which older releases of Arrow read as bare bytes."""
+        leaves = self.metadata.schema
+        sized = (field.name for field in self.schema if field.type == pa.binary(16))
+        return {n for n in sized for c in leaves if c.path == n and c.logical_type.type == "UUID"}
 
     def open(self, columns: list[str]) -> Any:
         """The file, set to stream in little memory and to keep text dictionary-encoded."""
@@ -115,7 +133,8 @@ class Input:
             return [ParquetSource(self.name, self.data)]
         with reading(self.name):
             remote = _s3() if self.path.startswith("s3://") else None
-            root = self.path.removeprefix("s3://").rstrip("/")
+            # Arrow lists paths with forward slashes on every system.
+            root = self.path[5:].rstrip("/") if remote else Path(self.path).as_posix()
             filesystem = remote or pyarrow.fs.LocalFileSystem()
             kind = filesystem.get_file_info(root).type
             if kind == pyarrow.fs.FileType.NotFound:
@@ -131,9 +150,19 @@ class Input:
                 "To bring in other formats, use `prune import`."
             )
         return [
-            ParquetSource(f"{self.name.rstrip('/')}/{part}", f"{root}/{part}", remote, _keys(part))
-            for part in parts
+            ParquetSource(f"{self.name.rstrip('/')}/{part}", f"{root}/{part}", remote, keys)
+            for part, keys in zip(parts, _keys(parts), strict=True)
         ]
+
+    def protect_from(self, output: PathLike | None) -> None:
+        """Refuse an output that would replace this input or one of its parts, or join them."""
+        check_output(output, self.path)
+        if output in (None, STDOUT) or not os.path.isdir(self.path or ""):
+            return
+        check_output(output, *(file.name for file in self.files()))
+        target, folder = Path(output or "").resolve(), Path(self.path or "").resolve()
+        if target.is_relative_to(folder) and _is_part(target.relative_to(folder)):
+            raise OptionError(f"{output}: would become a part of {self.name}. Choose another -o.")
 
 
 def natural_order(name: str) -> list[str]:
@@ -141,20 +170,27 @@ def natural_order(name: str) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(40), name), name]
 
 
-def _is_part(path: PurePosixPath) -> bool:
+def _is_part(path: PurePath) -> bool:
     hidden = any(piece.startswith((".", "_")) for piece in path.parts)
     return not hidden and path.suffix.lower() in (".parquet", ".parq", ".pq")
 
 
-def _keys(path: PurePosixPath) -> dict[str, str]:
-    pairs = (folder.split("=", 1) for folder in path.parts[:-1] if "=" in folder)
-    return {unquote(key): unquote(value) for key, value in pairs}
+def _keys(parts: list[PurePosixPath]) -> list[dict[str, Any]]:
+    """What each part's ``key=value`` folders say: ``fold=3`` is a number, ``model=007`` a name."""
+    pairs = ([name.split("=", 1) for name in part.parts[:-1] if "=" in name] for part in parts)
+    found = [{unquote(key): unquote(value) for key, value in keys} for keys in pairs]
+    texts = {k for keys in found for k, v in keys.items() if v != _NULL and not WHOLE.fullmatch(v)}
+    return [
+        {k: None if v == _NULL else v if k in texts else int(v) for k, v in keys.items()}
+        for keys in found
+    ]
 
 
 def _s3() -> Any:
     """Arrow finds the keys itself, but must be handed the endpoint and region."""
     env = os.environ
     return pyarrow.fs.S3FileSystem(
+        anonymous=env.get("AWS_NO_SIGN_REQUEST", "").lower() in ("yes", "true", "1"),
         endpoint_override=env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL"),
         region=env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION"),
     )

@@ -66,6 +66,17 @@ def test_bad_input_on_a_worker_is_still_a_clear_error(prune, scheduler, parts):
     assert "7.parquet" in prune.error("select", parts, "--scheduler", scheduler)
 
 
+def test_a_task_that_fails_once_runs_again(scheduler, tmp_path):
+    def read(marker):
+        if not marker.exists():
+            marker.touch()
+            raise OSError("connection reset")
+        return "read"
+
+    with cluster.cluster_executor(scheduler) as executor:
+        assert executor.submit(read, tmp_path / "tried").result() == "read"
+
+
 def test_a_scheduler_that_is_not_there(prune, parts, closed_port, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     message = prune.error("select", parts, "--scheduler", f"tcp://127.0.0.1:{closed_port}")

@@ -2,6 +2,7 @@
 
 import os
 
+import boto3
 import pyarrow.fs
 import pytest
 from moto.server import ThreadedMotoServer
@@ -21,6 +22,8 @@ def bucket(parts, monkeypatch):
         "AWS_ACCESS_KEY_ID": "dummy",
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     }.items():
         monkeypatch.setenv(name, value)
     s3 = pyarrow.fs.S3FileSystem(
@@ -42,3 +45,14 @@ def test_files_and_folders_on_s3(prune, parts, bucket):
     groups = prune("group", f"{bucket}/3.parquet").stdout
     assert prune.json("rank", input=groups)["source"]["path"] == f"{bucket}/3.parquet"
     assert "no such file" in prune.error("select", f"{bucket}/absent.parquet")
+
+
+def test_without_keys_only_a_public_file_is_served(prune, bucket, monkeypatch):
+    owner = boto3.Session().client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    owner.put_object_acl(Bucket="pools", Key="val/3.parquet", ACL="public-read")
+    owner.put_object_acl(Bucket="pools", Key="val/4.parquet", ACL="private")
+    monkeypatch.setenv("AWS_NO_SIGN_REQUEST", "YES")
+    assert len(prune.json("diversity", f"{bucket}/3.parquet")["models"]) == 10
+    message = prune.error("diversity", f"{bucket}/4.parquet")
+    assert "ACCESS_DENIED" in message
+    assert "damaged" not in message

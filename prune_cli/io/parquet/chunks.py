@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
 
-from prune_cli.core.arrays import Array
 from prune_cli.io.files import ParquetSource, reading
 
 # Row groups are joined until a chunk holds this many values, to spread the cost of opening it.
@@ -46,7 +44,9 @@ class FileChunk:
             for batch in file.iter_batches(length, self.row_groups, stored):
                 arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                 for name in keys.keys() & columns:
-                    arrays[name] = pa.repeat(_key_value(keys[name]), batch.num_rows)
+                    arrays[name] = pa.repeat(keys[name], batch.num_rows)
+                for name in self.file.uuids.intersection(stored):
+                    arrays[name] = pa.ExtensionArray.from_storage(pa.uuid(), arrays[name])
                 yield arrays
 
     def where(self, column: str, row: int) -> tuple[str, int]:
@@ -55,11 +55,8 @@ class FileChunk:
 
 @dataclass(frozen=True)
 class TableChunk:
-    """``origins`` gives, for the columns of a pivoted table, each cell's row in its file."""
-
     name: str
     table: Any
-    origins: dict[str, Array] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -71,7 +68,7 @@ class TableChunk:
                 yield dict(zip(columns, batch.columns, strict=True))
 
     def where(self, column: str, row: int) -> tuple[str, int]:
-        return self.name, int(self.origins[column][row]) if column in self.origins else row
+        return self.name, row
 
 
 def file_chunks(file: ParquetSource) -> Iterator[FileChunk]:
@@ -99,8 +96,3 @@ def _read_ahead(pieces: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield arrays
     finally:
         reader.shutdown(wait=False)
-
-
-def _key_value(text: str) -> int | str:
-    """``fold=3`` is a number, but ``model=007`` is a name."""
-    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text

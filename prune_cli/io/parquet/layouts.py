@@ -81,8 +81,8 @@ def widen(table: WideTable) -> WideTable:
     tensors = [name for name in table.roles.others if is_tensor(table.types[name])]
     chunks: Sequence[Chunk]
     if model and prediction:
-        chunk, models = pivot(table.name, table.chunks, table.roles, model, prediction)
-        chunks, types = [chunk], _types(chunk.table.schema)
+        chunks, models = pivot(table.name, table.chunks, table.roles, model, prediction)
+        types = table.types | dict.fromkeys(models, table.types[prediction])
     elif len(tensors) == 1:
         column = tensors[0]
         chunks, models, kind = split_tensor(table.chunks, column, table.metadata.models)

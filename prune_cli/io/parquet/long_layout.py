@@ -1,97 +1,218 @@
-"""Pivot a table with a row per model and sample. Rows come in any order, so all are read."""
+"""Pivot a table with a row per model and sample, in any row order and in bounded memory.
+
+One pass finds the models and ids. A second deals the rows into runs of consecutive ids in a
+temporary file, and each run is then put in order by itself.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
-from prune_cli.io.files import natural_order, reading
-from prune_cli.io.parquet.chunks import Chunk, TableChunk
+from prune_cli.io.files import natural_order
+from prune_cli.io.parquet.chunks import Chunk
 from prune_cli.io.parquet.roles import Roles
+from prune_cli.io.parquet.spill import SpilledTable, SpillFile
+
+RUN_BYTES = 2**24
+_SAME_SAMPLES = "Export every model on the same samples."
+
+
+@dataclass(frozen=True)
+class PivotedChunk:
+    """``outputs``, and ``origins`` with their rows in the file, run through one model at a time."""
+
+    name: str
+    n_rows: int
+    models: dict[str, int]
+    samples: SpilledTable
+    outputs: SpilledTable
+    origins: SpilledTable
+
+    def read(self, columns: Sequence[str], length: int) -> Iterator[dict[str, Any]]:
+        samples, size = self.samples.load().to_batches()[0], self.n_rows
+        outputs: Any = self.models.keys() & columns and self.outputs.load()[0].chunk(0)
+        whole = {
+            n: outputs.slice(self.models[n] * size, size) if n in self.models else samples[n]
+            for n in columns
+        }
+        for start in range(0, size, length):
+            yield {name: array.slice(start, length) for name, array in whole.items()}
+
+    def where(self, column: str, row: int) -> tuple[str, int]:
+        place = self.models.get(column, 0) * self.n_rows + row
+        return self.name, self.origins.load()[0][place].as_py()
+
+
+def cell_rows(cell: Array, n_cells: int) -> Array | None:
+    """The row that fills each cell of a grid, if exactly one does. ``cell`` is each row's."""
+    if len(cell) != n_cells:
+        return None
+    rows = np.full(n_cells, -1)
+    rows[cell] = np.arange(n_cells)
+    return rows if rows.min() >= 0 else None
 
 
 def pivot(
     name: str, chunks: Sequence[Chunk], roles: Roles, model: str, prediction: str
-) -> tuple[TableChunk, list[str]]:
-    """The wide table and its models. Both are sorted, so the file's row order cannot matter."""
+) -> tuple[list[PivotedChunk], list[str]]:
+    """The wide chunks and the models. Both are sorted, so the file's row order cannot matter."""
     if roles.id is None:
         raise InputError(
             f"{name}: a long table needs an 'id' column to match samples across models.\n"
             "Name it with --id-column."
         )
-    shared = [c for c in (roles.id, roles.label, roles.weight, roles.fold, roles.base_margin) if c]
-    shared = list(dict.fromkeys([*shared, *roles.described.values()]))
-    columns = list(dict.fromkeys([model, prediction, *shared]))
-    with reading(name):
-        pieces = [_decoded(arrays) for chunk in chunks for arrays in chunk.read(columns, 2**16)]
-        table = pa.concat_tables(pieces, promote_options="permissive")
-        for column in (model, roles.id):
-            if table[column].null_count:
-                row = pc.index(table[column].is_null(), True).as_py()
-                raise InputError(f"{name}: column {column!r}, row {row}: the value is missing.")
-        model_names = table[model].cast(pa.string())
-        models = sorted(model_names.unique().to_pylist(), key=natural_order)
-        ids = table[roles.id].unique().sort()
-        model_of = cells.numbers(pc.index_in(model_names, pa.array(models)).combine_chunks())
-        sample_of = cells.numbers(pc.index_in(table[roles.id], ids).combine_chunks())
-    if clash := set(models) & set(shared):
+    models, first, ids = _models_and_ids(name, chunks, model, roles.id)
+    if clash := set(models) & set(roles.sample_columns):
         raise InputError(f"{name}: a model cannot be called {clash.pop()!r}. Rename it.")
-    rows = _arrange(name, models, ids, model_of, sample_of)
-    for column in shared[1:]:
-        _require_shared(name, table[column], column, rows[0][sample_of])
-    origins = dict.fromkeys(shared, rows[0]) | dict(zip(models, rows, strict=True))
-    wide = {
-        column: table[column if column in shared else prediction].take(index).combine_chunks()
-        for column, index in origins.items()
-    }
-    return TableChunk(name, pa.table(wide), origins), models
+    stored = [prediction, *(column for column in roles.sample_columns if column != roles.id)]
+    head = next(chunks[0].read(stored, 1)).values()
+    row_bytes = 8 * (2 + int(sum(np.nan_to_num(cells.list_lengths(a)[0]) for a in head)))
+    length = max(1, RUN_BYTES // row_bytes)
+    size = max(64, length // len(models))
+    places, finder = {name: place for place, name in enumerate(models)}, _IdFinder(ids)
+    runs: list[list[SpilledTable]] = [[] for _ in range(0, len(ids), size)]
+    scratch, result = SpillFile(), SpillFile()
+    for start, arrays in _pieces(chunks, [model, roles.id, *stored], length // 4 + 1):
+        names, index = _model_names(arrays[model])
+        sample = finder.positions(arrays[roles.id])
+        if sample.min() < 0:
+            row = int(sample.argmin())
+            raise InputError(
+                f"{name}: model {first!r} lacks id {arrays[roles.id][row].as_py()!r}, which model "
+                f"{names[index[row]]!r} has in row {start + row}.\n{_SAME_SAMPLES}"
+            )
+        cell = sample * len(models) + np.array([places.get(name, 0) for name in names])[index]
+        numbered = map(cells.from_numbers, (cell, np.arange(start, start + len(cell))))
+        values = [*numbered, *(cells.takeable(arrays[column]) for column in stored)]
+        piece = pa.Table.from_arrays(values, [str(place) for place in range(len(values))])
+        run = (sample // size).astype(np.min_scalar_type(len(runs)))
+        if (run[1:] < run[:-1]).any():
+            piece = piece.take(cells.from_numbers(np.argsort(run, kind="stable")))
+        counts = np.bincount(run)
+        for number, end in zip(np.flatnonzero(counts), counts.cumsum()[counts > 0], strict=True):
+            runs[number].append(scratch.put(piece.slice(end - counts[number], counts[number])))
+
+    def ordered(number: int) -> PivotedChunk:
+        table = pa.concat_tables([t.load() for t in runs[number]], promote_options="permissive")
+        cell, origins, outputs, *shared = (column.combine_chunks() for column in table.columns)
+        own = ids.slice(number * size, size)
+        cell = cells.numbers(cell) - number * size * len(models)
+        rows = cell_rows(cell, len(own) * len(models))
+        if rows is None:
+            raise _misfit(name, models, own, cell, cells.numbers(origins))
+        rows = rows.reshape(len(own), len(models))
+        samples = {roles.id: own}
+        for column, array in zip(stored[1:], shared, strict=True):
+            _require_shared(name, column, array, rows, origins)
+            samples[column] = array.take(cells.from_numbers(rows[:, 0]))
+        order = cells.from_numbers(rows.T)
+        tables = samples, {"output": outputs.take(order)}, {"row": origins.take(order)}
+        return PivotedChunk(name, len(own), places, *(result.put(pa.table(t)) for t in tables))
+
+    return [ordered(number) for number in range(len(runs))], models
 
 
-def _decoded(arrays: dict[str, Any]) -> Any:
-    plain = {
-        column: array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-        for column, array in arrays.items()
-    }
-    return pa.table(plain)
+def _pieces(chunks: Sequence[Chunk], columns: list[str], length: int) -> Iterator[tuple[int, Any]]:
+    start = 0
+    for chunk in chunks:
+        for arrays in chunk.read(list(dict.fromkeys(columns)), length):
+            yield start, arrays
+            start += len(arrays[columns[0]])
 
 
-def _arrange(name: str, models: list[str], ids: Any, model_of: Array, sample_of: Array) -> Array:
-    """The row of each (model, sample), after checking that there is exactly one."""
-    cell = model_of.astype(np.int64) * len(ids) + sample_of
-    order = np.argsort(cell, kind="stable")
-    repeats = order[1:][np.diff(cell[order]) == 0]
-    if len(repeats):
-        row = int(repeats.min())
-        raise InputError(
-            f"{name}: model {models[model_of[row]]!r}, row {row}: id "
-            f"{ids[sample_of[row]].as_py()!r} appears again. Each model needs one row per id."
-        )
-    counts = np.bincount(model_of)
-    if counts.min() < len(ids):
-        short = int(counts.argmin())
-        absent = np.setdiff1d(np.arange(len(ids)), sample_of[model_of == short])[0]
-        raise InputError(
-            f"{name}: model {models[short]!r} has {counts[short]:,} of the {len(ids):,} samples; "
-            f"id {ids[absent].as_py()!r} is missing.\nExport every model on the same samples."
-        )
-    return order.reshape(len(models), len(ids))
+def _model_names(array: Any) -> tuple[list[str], Array]:
+    if not pa.types.is_dictionary(array.type):
+        array = cells.plain(array).dictionary_encode()
+    names = cells.as_bytes(array.dictionary).to_pylist()
+    return [name.decode(errors="backslashreplace") for name in names], cells.numbers(array.indices)
 
 
-def _require_shared(name: str, values: Any, column: str, first_rows: Array) -> None:
-    """Every model must give a sample the same label, weight and fold."""
-    if not cells.is_scalar(values.type):
+def _models_and_ids(
+    name: str, chunks: Sequence[Chunk], model: str, id_column: str
+) -> tuple[list[str], str, Any]:
+    """The sorted models, the first in the file, and its sorted ids."""
+    models: set[str] = set()
+    first, pieces = "", []
+    for start, arrays in _pieces(chunks, [model, id_column], 2**17):
+        for column, array in arrays.items():
+            if pa.types.is_nested(array.type):
+                raise InputError(f"{name}: column {column!r} cannot have type {array.type}.")
+            if (absent := cells.missing(array)).any():
+                row = start + int(absent.argmax())
+                raise InputError(f"{name}: column {column!r}, row {row}: the value is missing.")
+        names, index = _model_names(arrays[model])
+        models.update(names[code] for code in np.flatnonzero(np.bincount(index)))
+        first = first if start else names[index[0]]
+        if first in names and len(rows := np.flatnonzero(index == names.index(first))):
+            pieces.append(
+                pa.table({"": cells.takeable(arrays[id_column]).take(cells.from_numbers(rows))})
+            )
+    ids = pa.concat_tables(pieces, promote_options="permissive")[0].combine_chunks()
+    distinct = cells.storage(ids).unique().sort()
+    if isinstance(ids, pa.ExtensionArray):
+        distinct = pa.ExtensionArray.from_storage(ids.type, distinct)
+    return sorted(models, key=natural_order), first, distinct
+
+
+class _IdFinder:
+    """Arrow's own lookup would build its hash table again for every piece."""
+
+    def __init__(self, ids: Any) -> None:
+        self.whole = pa.types.is_integer(ids.type)
+        keys = self._keys(ids)
+        self.order = np.argsort(keys)
+        self.keys = keys[self.order]
+
+    def _keys(self, ids: Any) -> Array:
+        return cells.numbers(ids).astype(np.int64) if self.whole else cells.hashes(ids)
+
+    def positions(self, ids: Any) -> Array:
+        """The position of each id among the sorted ones, or -1."""
+        keys, known = self._keys(ids), self.keys
+        if int(known[-1]) - int(known[0]) == len(known) - 1:
+            found = (keys - known[0]).astype(np.intp)
+        else:
+            found, order = np.empty(len(keys), np.intp), np.argsort(keys)
+            found[order] = np.searchsorted(known, keys[order])
+        matched = known.take(found, mode="clip") == keys
+        return np.where(matched, self.order.take(found, mode="clip"), -1)
+
+
+def _misfit(name: str, models: list[str], ids: Any, cell: Array, origins: Array) -> InputError:
+    """The error for a cell that several rows fill, or else for one that none does."""
+    counts = np.bincount(cell, minlength=len(ids) * len(models))
+    worst = int(counts.argmax() if counts.max() > 1 else counts.argmin())
+    model, sample = models[worst % len(models)], ids[worst // len(models)].as_py()
+    if not counts[worst]:
+        return InputError(f"{name}: model {model!r} lacks id {sample!r}.\n{_SAME_SAMPLES}")
+    return InputError(
+        f"{name}: model {model!r}, row {origins[cell == worst][1]}: id {sample!r} appears again. "
+        "Each model needs one row per id."
+    )
+
+
+def _require_shared(name: str, column: str, array: Any, rows: Array, origins: Any) -> None:
+    """Every model must give a sample the same label, weight, fold, group, time and slice."""
+    if cells.is_number(cells.item_type(array.type)):
+        width = int(np.nan_to_num(cells.list_lengths(array.slice(0, 1))[0]))
+        values = cells.score_rows(array, width)[0][rows]
+    elif pa.types.is_nested(array.type):
         return
-    _, codes = cells.distinct(values.combine_chunks())
-    if len(differing := np.flatnonzero(codes != codes[first_rows])):
-        row, other = int(differing[0]), int(first_rows[differing[0]])
+    else:
+        values = cells.numbers(cells.storage(array).dictionary_encode().indices)[rows, None]
+    first = values[:, :1]
+    if (differing := (values != first) & ((values == values) | (first == first))).any():
+        sample, model, _ = np.argwhere(differing)[0]
+        row, other = int(rows[sample, model]), int(rows[sample, 0])
         raise InputError(
-            f"{name}: column {column!r}, row {row}: {values[row].as_py()!r}, but row {other} has "
-            f"{values[other].as_py()!r} for the same id."
+            f"{name}: column {column!r}, row {origins[row]}: {array[row].as_py()!r}, but row "
+            f"{origins[other]} has {array[other].as_py()!r} for the same id."
         )

@@ -31,6 +31,7 @@ class Metadata:
     group_column: str | None = None
     time_column: str | None = None
     slice_columns: tuple[str, ...] = ()
+    importance_weights: bool | None = None
 
     @classmethod
     def of(cls, schema: Any, name: str) -> Metadata:
@@ -45,6 +46,6 @@ class Metadata:
     def encode(self) -> dict[bytes, bytes]:
         """Version 2 marks what a reader of version 1 would misread."""
         fields = {key: value for key, value in asdict(self).items() if value not in (None, ())}
-        newer = fields.keys() & {"link", "group_column", "time_column", "slice_columns"}
+        newer = fields.keys() - {"classes", "model_weights", "combine", "models", "task"}
         version = 2 if newer or self.task not in (None, CLASSIFICATION.name) else 1
         return {KEY: json.dumps({"version": version, **fields}).encode()}

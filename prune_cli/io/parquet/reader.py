@@ -113,23 +113,21 @@ class Reader:
             n_folds=len(folds),
             model_weights=self._model_weights(table, models),
             declared_combine=table.metadata.combine if table.metadata.combine != "sum" else None,
-            options=self._options(roles),
+            options=self._options(table),
             notices=tuple(inspector.notices),
             runner=self.runner,
         )
         return pool if self.kept_only else describe(pool, table, lenient=self.lenient)
 
-    def _options(self, roles: Roles) -> ReadOptions:
+    def _options(self, table: WideTable) -> ReadOptions:
         """The flags, with what the file or the selection says about the samples."""
-        importance = self.options.importance_weights or self._inherited.importance_weights
-        if self.kept_only:
-            return self.options
+        sources = (self.options, self._inherited, table.metadata)
         return replace(
             self.options,
-            group_column=roles.group,
-            time_column=roles.time,
-            slice_columns=roles.slices,
-            importance_weights=importance,
+            group_column=table.roles.group,
+            time_column=table.roles.time,
+            slice_columns=table.roles.slices,
+            importance_weights=any(source.importance_weights for source in sources),
         )
 
     def _models(self, table: WideTable) -> list[str]:

@@ -41,6 +41,12 @@ class Roles:
         named = {"group": self.group, "time": self.time} | {SLICE + n: n for n in self.slices}
         return {key: name for key, name in named.items() if name}
 
+    @property
+    def sample_columns(self) -> list[str]:
+        """Every column that plays a part."""
+        usual = (getattr(self, role) for role in RESERVED)
+        return list(dict.fromkeys([*filter(None, usual), *self.described.values()]))
+
 
 def find_roles(
     where: str, schema: Any, columns: Iterable[str], options: ReadOptions, inherited: ReadOptions

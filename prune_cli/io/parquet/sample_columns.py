@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -85,25 +84,10 @@ def _id_hashes(table: WideTable, name: str) -> Array | None:
     """A missing id matches no other, in this file or any."""
     if pa.types.is_nested(table.types[name]):
         return None
-    pieces = [(_hashes(cells.as_bytes(ids)), cells.missing(ids)) for ids in table.column(name)]
+    pieces = [(cells.hashes(ids), cells.missing(ids)) for ids in table.column(name)]
     hashes, absent = map(np.concatenate, zip(*pieces, strict=True))
     hashes[absent] = splitmix64(np.flatnonzero(absent).astype(np.uint64) + hashes.sum())
     return np.asarray(hashes)
-
-
-def _hashes(texts: Any) -> Array:
-    """A 64-bit hash of each byte string, mixed in eight bytes at a time."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    padded = bytes(memoryview(data or b"")[bounds[0] : bounds[-1]]) + bytes(8)
-    words: Array = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
-    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
-    hashes, rows = splitmix64(lengths), np.arange(len(texts))
-    for done in range(0, int(lengths.max()), 8):
-        rows = rows[lengths[rows] > done]
-        unused = (8 * np.maximum(0, done + 8 - lengths[rows])).astype(np.uint64)
-        hashes[rows] = splitmix64(hashes[rows] ^ (words[starts[rows] + done] << unused))
-    return hashes
 
 
 def _weight_sums(table: WideTable, name: str) -> WeightSums:

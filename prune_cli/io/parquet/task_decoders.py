@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -166,8 +167,12 @@ class TablePart:
         return counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
+        return (batch for batch, _ in self.decoded(request))
+
+    def decoded(self, request: Request, also: Sequence[str] = ()) -> Iterator[tuple[Batch, Any]]:
+        """Each batch, and the columns ``also`` as they are stored."""
         plan, roles = self.plan, self.plan.roles
-        extras = [roles.label, roles.weight, roles.fold, roles.base_margin]
+        extras = [roles.label, roles.weight, roles.fold, roles.base_margin, *also]
         extras += [roles.id] if request.ids else []
         extras += roles.described.values() if plan.lenient else []
         columns = list(dict.fromkeys([*plan.kinds, *filter(None, extras)]))
@@ -175,6 +180,6 @@ class TablePart:
         start = 0
         for arrays in self.chunk.read(columns, batch_length(cell * len(plan.kinds))):
             batch = DECODERS[plan.task](plan, self.chunk, start, arrays).batch(request)
-            start += len(batch)
+            start, stored = start + len(batch), {name: arrays[name] for name in also}
             arrays.clear()
-            yield batch
+            yield batch, stored

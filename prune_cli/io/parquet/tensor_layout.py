@@ -47,9 +47,7 @@ class TensorChunk:
         for arrays in self.inner.read([*stored, self.column], length):
             tensor = self._tensor(arrays.pop(self.column), start)
             for name in self.models.keys() & columns:
-                flat = np.ascontiguousarray(tensor[:, self.models[name]]).ravel()
-                buffers = [None, pa.py_buffer(flat)]
-                values = pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), flat.size, buffers)
+                values = cells.from_numbers(tensor[:, self.models[name]])
                 arrays[name] = pa.FixedSizeListArray.from_arrays(values, self.n_classes)
             start += len(tensor)
             yield arrays

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
-from prune_cli.core.batch import BATCH_BYTES
+from prune_cli.core.batch import BATCH_BYTES, Request
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
+from prune_cli.core.predictions import Predictions
 from prune_cli.io import cells
 from prune_cli.io.output import atomic
 from prune_cli.io.parquet.metadata import Metadata
-from prune_cli.io.parquet.roles import RESERVED
+from prune_cli.io.parquet.roles import RESERVED, Roles
 
 
 def column(values: Any, name: str) -> Any:
@@ -114,11 +116,54 @@ def parquet_writer(file: Any, schema: Any) -> Any:
     return pq.ParquetWriter(file, schema, use_dictionary=repeating, write_page_checksum=True)
 
 
+def write_tables(tables: Iterator[Any], file: IO[bytes]) -> None:
+    """Write each table as it comes, in the types of the first."""
+    first = next(tables)
+    with parquet_writer(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
 def write_table(table: Any, path: str | os.PathLike[str]) -> None:
     """Write Parquet atomically, in row groups that workers can share."""
     rows = 10 * BATCH_BYTES * table.num_rows // max(1, table.nbytes)
     with atomic(path) as file, parquet_writer(file, table.schema) as writer:
         writer.write_table(table, row_group_size=min(max(rows, 1), 2**20))
+
+
+def write_predictions(pool: Predictions, path: str | os.PathLike[str]) -> None:
+    """Write a freshly opened pool a batch at a time, so that it reads back with no flags."""
+    parts: list[Any] = [getattr(part, "inner", part) for part in pool.parts]
+    roles: Roles = parts[0].plan.roles
+    names = {n: f"{n}_" if n.strip().lower() in RESERVED else n for n in roles.sample_columns}
+    names |= {name: role for role in RESERVED if (name := getattr(roles, role))}
+    if clash := set(pool.models) & set(names.values()):
+        raise InputError(f"A model cannot be called {clash.pop()!r}: that column name is reserved.")
+    metadata = Metadata(
+        classes=pool.classes or None,
+        model_weights=dict(zip(pool.models, pool.model_weights or (), strict=False)) or None,
+        combine=pool.declared_combine,
+        task=pool.task.name,
+        link=pool.link,
+        group_column=names.get(roles.group or ""),
+        time_column=names.get(roles.time or ""),
+        slice_columns=tuple(names[name] for name in roles.slices),
+        importance_weights=pool.options.importance_weights or None,
+    ).encode()
+    classes = np.asarray(pool.classes)
+
+    def tables() -> Iterator[Any]:
+        for batch, stored in (pair for part in parts for pair in part.decoded(Request(), [*names])):
+            columns = {names[name]: cells.takeable(array) for name, array in stored.items()}
+            if pool.labelled and pool.task.exclusive:
+                columns["label"] = classes[batch.truth]
+            for model, (name, kind) in enumerate(zip(pool.models, pool.kinds, strict=True)):
+                values = classes[batch.votes[model]] if kind == "classes" else batch.scores[model]
+                columns[name] = values if pool.task.discrete else values[:, 0]
+            yield pa.table({n: column(v, n) for n, v in columns.items()}, metadata=metadata)
+
+    with atomic(path) as file:
+        write_tables(tables(), file)
 
 
 def _builtin(label: Any) -> Any:

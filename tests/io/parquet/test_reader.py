@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
-from prune_cli import read_predictions
+from prune_cli import check, read_predictions, select
+from prune_cli.core.errors import InputError
 from prune_cli.io.parquet.wide import wide_table, write_table
 from tests.pools import named, soft_pool, write
 
@@ -35,11 +36,16 @@ def assert_same_pool(path, atol=1e-6, **options):
 
 @pytest.mark.parametrize(
     "kind",
-    [pa.list_(pa.float64()), pa.large_list(pa.float32()), pa.list_(pa.float32(), 4)],
+    [
+        pa.list_(pa.float64()),
+        pa.large_list(pa.float32()),
+        pa.list_(pa.float32(), 4),
+        pa.list_view(pa.float32()),
+    ],
     ids=str,
 )
 def test_list_types(path, kind):
-    columns = {name: pa.array(list(s)).cast(kind) for name, s in named(SCORES).items()}
+    columns = {name: pa.array(s.tolist(), kind) for name, s in named(SCORES).items()}
     assert_same_pool(write(path, {"Label": LABELS, **columns}, row_group_size=7))
 
 
@@ -187,3 +193,43 @@ def test_reserved_index_and_renamed_columns_are_not_models(path):
     assert pool.load(scores=False).weights.sum() == 180
     chosen = read_predictions(path, label_column="y", models=["m*"], exclude=["?1"])
     assert chosen.models == ("m0", "m2")
+
+
+@pytest.mark.parametrize("names", ["true,false", "False,True", "TRUE,maybe,FALSE", "yes,no"])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_numbers_are_positions_whatever_the_classes_are_called(path, names, dtype):
+    classes = np.array(names.split(","))
+    positions = LABELS % len(classes)
+    for labels in (classes[positions], positions):
+        write(path, {"label": labels, "m": positions.astype(dtype)})
+        batch = loaded(path, classes=classes)
+        assert_array_equal([batch.votes[0], batch.labels], [positions, positions])
+
+
+def test_an_empty_part_has_no_say(tmp_path):
+    frame = pd.DataFrame({"label": LABELS, **{n: list(s) for n, s in named(SCORES).items()}})
+    frame[:0].to_parquet(tmp_path / "0.parquet")
+    frame.to_parquet(tmp_path / "1.parquet")
+    assert_same_pool(tmp_path)
+
+
+def test_a_null_partition_is_a_missing_value(tmp_path):
+    for value in ("0", "1", "__HIVE_DEFAULT_PARTITION__"):
+        (tmp_path / f"label={value}").mkdir()
+        write(tmp_path / f"label={value}" / "0.parquet", {"m": [0, 1]})
+    with pytest.raises(InputError, match="column 'label', row 0: the value is missing"):
+        loaded(tmp_path)
+
+
+def test_frames_are_pools():
+    frame = pd.DataFrame(
+        {"label": ANIMALS[LABELS], **{n: list(s) for n, s in named(SCORES).items()}}
+    )
+    table = pa.table(frame)
+    views = table.set_column(0, "label", table["label"].cast(pa.string_view()))
+    for pool in (frame.set_axis(np.arange(90)[::-1] ** 2), table, views):
+        assert_same_pool(pool)
+        assert select(pool, method="top", size=3, folds=0).classes == tuple(ANIMALS)
+        assert check(pool).samples == 90
+    with pytest.raises(InputError, match="from_arrays"):
+        select(SCORES)

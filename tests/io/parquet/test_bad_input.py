@@ -77,7 +77,8 @@ def test_bad_tables(prune, tmp_path, case):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        (lambda f: f.drop(4), "model 'b' has 2 of the 3 samples; id 'y' is missing"),
+        (lambda f: f.drop(4), "model 'b' lacks id 'y'"),
+        (lambda f: f.drop(1), "model 'a' lacks id 'y', which model 'b' has in row 3"),
         (lambda f: pd.concat([f, f[1:2]]), "model 'a', row 6: id 'y' appears again"),
         (lambda f: f.assign(label=[0, 1, 0, 0, 1, 1]), "column 'label', row 5"),
         (lambda f: f.assign(prediction=[0, 1, 0, 1, None, 0]), "model 'b', row 4"),
