@@ -7,9 +7,11 @@ import click
 
 from prune_cli.api.import_predictions import import_predictions
 from prune_cli.cli.inputs import DEFAULT_FILE, classes_file, parse_classes
+from prune_cli.cli.options import text_options
 from prune_cli.cli.outputs import Formats, notify, refuse_binary_on_terminal, rendered
 from prune_cli.core.errors import OptionError
-from prune_cli.io.importers.options import SCORES
+from prune_cli.core.task import TASKS
+from prune_cli.io.importers.options import FOLD_FILES, SCORES
 from prune_cli.io.output import STDOUT, check_output
 from prune_cli.io.tables import PARQUET
 
@@ -19,15 +21,19 @@ FORMATS = Formats(rendered("imports.show_import"), {})
 @click.command("import")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", required=True, help=f"Such as {DEFAULT_FILE}.")
-@click.option("--labels", metavar="FILE", help="The true classes, with ids or in the same order.")
+@click.option("--task", type=click.Choice(list(TASKS)), help="[default: as the files show]")
+@click.option("--labels", metavar="FILE", help="The truth, with ids or in the same order.")
 @click.option("--id-column", metavar="NAME[,NAME]", help="The sample ids to join on.")
-@click.option("--label-column", metavar="NAME", help="The true classes.")
+@click.option("--label-column", metavar="NAME", help="The true classes or targets.")
 @click.option(
     "--prediction-column", metavar="GLOB", multiple=True, help="The predictions or scores."
 )
 @click.option("--model-column", metavar="NAME[,NAME]", help="Each row's model in a long table.")
 @click.option("--fold-column", metavar="NAME", help="Your own folds.")
 @click.option("--weight-column", metavar="NAME", help="The sample weights.")
+@click.option("--group-column", metavar="NAME", help="Keep this: rows that belong together.")
+@click.option("--time-column", metavar="NAME", help="Keep this: each row's time.")
+@click.option("--slice-column", metavar="NAME", multiple=True, help="Keep this for gates by slice.")
 @click.option(
     "--classes",
     metavar="A,B|@FILE",
@@ -36,8 +42,15 @@ FORMATS = Formats(rendered("imports.show_import"), {})
 )
 @click.option("--scores", type=click.Choice(SCORES), help="What doubtful numbers are.")
 @click.option("--axes", metavar="A,B[,C]", help="An array's axes, such as model,sample,class.")
+@click.option("--fold-files", type=click.Choice(FOLD_FILES), help="What to do with a file a fold.")
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out files, columns, models.")
 @click.option("--intersect", is_flag=True, help="Keep the rows that are complete in every file.")
+@click.option("--drop-label", metavar="LABEL", multiple=True, help="Drop rows so labeled, as -100.")
+@click.option("--drop-zero-rows", is_flag=True, help="Drop rows of zeros, never predicted.")
+@click.option("--drop-summary-rows", is_flag=True, help="Drop last rows such as Total.")
+@click.option("--average-repeats", is_flag=True, help="Average the rows that share an id.")
+@click.option("--missing-as-wrong", is_flag=True, help="Count a missing class as a wrong answer.")
+@text_options
 @click.option(
     "--format",
     type=click.Choice(FORMATS.names),
@@ -51,9 +64,9 @@ def command(sources: tuple[str, ...], output: str, axes: str | None, **flags: An
       prune import runs/ --labels y.npy -o preds.parquet
       prune import submissions/ --prediction-column target -o test.parquet
 
-    A SOURCE is a file, a folder or a glob of CSV, TSV, Parquet, NPY, NPZ, JSON or JSON Lines: a
-    file per model, one flat or long table, or a stacked array. Where a guess could be wrong, the
-    import stops and names the flag that settles it.
+    A SOURCE is a file, a folder or a glob of CSV, TSV, XLSX, Parquet, NPY, NPZ, safetensors, JSON
+    or JSON Lines: a file per model or fold, one flat or long table, or a stacked array. Where a
+    guess could be wrong, the import stops and names the flag that settles it.
     """
     refuse_binary_on_terminal(output)
     check_output(output, classes_file())

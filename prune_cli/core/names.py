@@ -48,7 +48,7 @@ def spelled_alike(values: Iterable[object]) -> list[list[str]]:
     return [group for group in alike.values() if len(group) > 1]
 
 
-def describe_spellings(groups: Sequence[Sequence[str]]) -> str:
+def describe_spellings(groups: Sequence[Sequence[str]], between: str = " and ") -> str:
     r"""The first groups, for a message. Texts that would look the same show their code points.
 
     >>> print(describe_spellings([["Cat", "cat"], ["\xe9", "e\u0301"]]))
@@ -57,7 +57,7 @@ def describe_spellings(groups: Sequence[Sequence[str]]) -> str:
     described = []
     for group in groups[:3]:
         distinct = len({unicodedata.normalize("NFKC", text) for text in group}) == len(group)
-        described.append(" and ".join(map(repr if distinct else ascii, group)))
+        described.append(between.join(map(repr if distinct else ascii, group)))
     return "; ".join(described)
 
 

@@ -15,6 +15,7 @@ from prune_cli.core.classes import Label
 from prune_cli.core.errors import examples
 from prune_cli.core.metrics import Metric, get_metric
 from prune_cli.core.metrics.base import FastSearch
+from prune_cli.core.names import describe_spellings
 from prune_cli.core.predictions import Predictions
 from prune_cli.diagnostics import leaks
 from prune_cli.diagnostics.chance import at_chance, likely_causes, numeric_causes
@@ -72,6 +73,7 @@ def check_pool(predictions: Predictions) -> Check:
         *(_useless(predictions, stats) if _stand_alone(predictions) else ()),
         *(_suspicious(predictions, stats) if graded else ()),
         *(_misspelled(predictions.classes, stats) if graded and task.exclusive else ()),
+        *(_zero_rows(stats) if graded else ()),
         *(_few_samples(stats.size) if predictions.labelled else ()),
     ]
     means = stats.accuracy if task.exclusive else stats.squared_error
@@ -291,8 +293,19 @@ def _misspelled(classes: Sequence[Label], stats: ModelStats) -> Iterator[Finding
     used = (stats.class_totals > 0) & (stats.predicted > 0).any(axis=0)
     odd = [codes for codes in alike.values() if codes[1:] and not used[codes].all()]
     if odd:
-        listed = "; ".join(examples(classes[code] for code in codes) for codes in odd[:3])
+        listed = describe_spellings([[str(classes[code]) for code in codes] for codes in odd], ", ")
         yield Finding("spelling", f"Counted as different classes, but spelled alike: {listed}.")
+
+
+def _zero_rows(stats: ModelStats) -> Iterator[Finding]:
+    """Models may agree that a score is 0, but then they are nearly always right."""
+    zeros, wrong, positive = stats.zero_rows.tolist()
+    if wrong >= max(2, zeros * positive / stats.samples / 2):
+        message = (
+            f"{zeros:,} of {stats.samples:,} rows are exactly 0 in every model, so they may never "
+            "have been predicted. `prune import --drop-zero-rows` drops them."
+        )
+        yield Finding("zero-rows", message)
 
 
 def _few_samples(size: float) -> Iterator[Finding]:

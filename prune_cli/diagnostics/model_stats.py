@@ -29,6 +29,8 @@ class ModelStats:
     moments : (4, n_models + 1, n_outputs), without classes
         The sums of the outputs, their squares, their products with the labels and their squared
         errors. The labels themselves are the last model.
+    zero_rows : (3,), the samples that every model scores exactly 0, those of them whose label is
+        not 0, and all samples whose label is not 0
     digests : for each model, a hash of all its output
     first : (n_models, ...), each model's output on the first sample
     constant : (n_models,), whether a model gives that output on every sample
@@ -42,6 +44,7 @@ class ModelStats:
     predicted: Array
     mass: Array
     moments: Array
+    zero_rows: Array
     faults: tuple[Fault, ...]
     digests: tuple[bytes, ...]
     first: Array
@@ -111,8 +114,13 @@ def _count(task: Task, n_classes: int, center: float, batch: Batch) -> ModelStat
             for own in (*each, truth)
         ]
         sums["moments"] = np.array(moments).swapaxes(0, 1)
+    # Of two classes, the score that was saved is the second's.
+    saved = outputs[:, :, 1:] if task.exclusive else outputs
+    zeros = ~saved.any(axis=(0, 2)) & (saved.shape[2] == 1 or not task.exclusive)
+    positive = labels.reshape(len(batch), -1).any(axis=1)
     return ModelStats(
         **sums,
+        zero_rows=np.array([zeros, zeros & positive, positive]) @ (weights > 0).astype(int),
         samples=int(np.count_nonzero(weights)),
         total=float(weights.sum()),
         right=np.array([(weights @ own).mean() for own in right]),

@@ -87,8 +87,9 @@ def sums_to_one(scores: Array, axis: int = -1) -> bool:
     with np.errstate(all="ignore"):
         sums, lowest = scores.sum(axis=axis, dtype=np.float64), scores.min(axis=axis)
     fine = (np.abs(sums - 1) <= 2 * SUM_TOLERANCE) & (lowest > -1e-6)
-    # Rows of zeros were never predicted.
-    counted = np.isfinite(sums) & ((sums != 0) | (lowest != 0))
+    # Among fractions, rows of zeros were never predicted. Among flags, they are an answer.
+    blank = (sums == 0) & (lowest == 0)
+    counted = np.isfinite(sums) & ~(blank & (blank.any() and cells.fractions(scores).any()))
     return bool(2 * fine.sum() >= max(1, counted.sum()))
 
 

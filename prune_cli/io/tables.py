@@ -22,7 +22,7 @@ from prune_cli.core.names import find_name, name_key
 from prune_cli.io import cells
 from prune_cli.io.delimited import TextFormat, parse_delimited
 from prune_cli.io.output import PathLike
-from prune_cli.io.text_cells import NUMBER, is_text, odd_number, refuse_ambiguous, typed
+from prune_cli.io.text_cells import NUMBER, odd_number, refuse_ambiguous, typed
 
 PARQUET = (".parquet", ".parq", ".pq")
 EXCEL = ".xlsx"
@@ -139,7 +139,7 @@ def _model_column(table: Any, path: PathLike) -> str:
     """The column called ``model``, or else the only one that holds names."""
     names: list[str] = table.column_names
     found = [name for name in names if name_key(name) in ("model", "model_name")] or [
-        name for name in names if is_text(table[name].type) and not _has_numbers(table[name])
+        name for name in names if cells.is_text(table[name].type) and not _has_numbers(table[name])
     ]
     if len(found) != 1 or not any(name != found[0] and not is_index(name) for name in names):
         raise InputError(

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prune_cli.core.errors import InputError
+from prune_cli.io.cells import is_text
 
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:{}[0-9]{{3}})+"
 _SPACES = "[ \xa0\u2009\u202f'\u2019]"
@@ -31,10 +32,6 @@ _DECIMALS = {
     )
     for mark, other in ((".", ","), (",", r"\."))
 }
-
-
-def is_text(kind: Any) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def matches(column: Any, pattern: re.Pattern[str]) -> Any:

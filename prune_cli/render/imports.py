@@ -20,11 +20,15 @@ def show_import(summary: Any, width: int) -> Iterator[RenderableType]:
     """``summary`` is an `ImportSummary`, from a layer that this one may not import."""
     yield shape(len(summary.models), summary.samples, len(summary.classes))
     facts = {
+        "Task": summary.task,
         "Classes": text.listing(list(map(str, summary.classes)), _MOST_NAMES),
         "Rows": f"joined on {summary.ids!r}" if summary.ids else "by position",
         "Labels": summary.labels or "none (for select, use --labels or --label-column)",
         "Weights": summary.weights,
         "Folds": summary.folds,
+        "Groups": summary.groups,
+        "Times": summary.times,
+        "Slices": text.listing(summary.slices, _MOST_NAMES),
         "Ignored": text.listing(summary.ignored, _MOST_NAMES),
     }
     grid = Table.grid(padding=(0, 2))

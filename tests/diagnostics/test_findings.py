@@ -74,3 +74,13 @@ def test_select_gives_the_warnings_that_its_counts_allow():
     )
     for words in ("'copy' = 'm0'", "100.0%: 'leak'", "chance: 'lost'"):
         assert words in warnings
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_rows_that_were_never_predicted(task):
+    scores, labels = soft_pool(3, 200, 2)
+    early = np.arange(200) < 40
+    for zeros, expected in ((early, True), (early & (labels == 0), False)):
+        pool = from_arrays(named(scores[:, :, 1] * ~zeros), labels, task=task)
+        found = [f.message for f in check(pool).findings if f.kind == "zero-rows"]
+        assert [message[:14] for message in found] == ["40 of 200 rows"] * expected

@@ -1,1 +1,1 @@
-"""Turn files as people save them into one wide table: files, sheets, pieces, then the pool."""
+"""Turn files as people save them into one wide table: files, tables, pieces, then the pool."""

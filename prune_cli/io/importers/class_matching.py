@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,10 +13,17 @@ import pyarrow as pa
 from prune_cli.core.arrays import Array
 from prune_cli.core.classes import Label, class_codes, class_key, sort_classes
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.io import cells, class_order
-from prune_cli.io.importers.families import is_run, loose_key, spellings
-from prune_cli.io.importers.probabilities import Member
-from prune_cli.io.importers.score_order import evident_order
+from prune_cli.io.importers.class_columns import is_run, loose_key, spellings
+from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.outputs import Output
+from prune_cli.io.importers.raw_tables import Column
+from prune_cli.io.importers.score_order import evident_order, shown_order
+
+NO_ANSWER = "(no answer)"
+# Beyond this many probabilities a model, a class with a confidence stays a class.
+_MOST_SPREAD = 2**26
 
 
 @dataclass(frozen=True)
@@ -27,66 +35,107 @@ class Matched:
     labels: Any
     columns: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def match_classes(
-    members: Sequence[Member], labels: Any, labels_file: str, given: Sequence[Label] | None
+    outputs: Sequence[Output], label: Column | None, labels_file: str, options: ImportOptions
 ) -> Matched:
-    """``given`` is the value of --classes."""
-    truth = list(sort_classes([] if labels is None else cells.distinct(labels)[0]))
-    given = given and class_order.declared_classes("--classes", given, truth)
-    notes: list[str] = []
-    shown = None if given else evident_order([member.output for member in members], truth)
-    given = given or shown
-    if shown and shown != truth:
-        notes.append(f"The files put the classes in the order {examples(shown)}.")
-    members = _name_scores(members, given or truth, bool(given))
-    votes = {m: cells.distinct(m.output.votes)[0] for m in members if not m.output.width}
-    positional = [m for m in members if m.output.width and _score_classes(m) is None]
-    named = [label for m in members for label in _score_classes(m) or ()]
-    if not given:
-        _refuse_other_coding(votes, truth or named)
-    seen = _alike([*truth, *named, *(label for values in votes.values() for label in values)])
-    classes = list(given or seen)
-    if positional and not given:
-        first, width = positional[0], max(2, positional[0].output.width)
-        _require_width(first, max(width, len(truth)))
-        classes, notice = class_order.position_classes(first.file, width, seen, ())
-        notes += [notice] if notice else []
-    class_order.require_few_classes(members[0].file, len(classes))
-    classes = _same_type(classes)
-    columns = {}
-    for member in members:
-        where = f"{member.file}: model {member.output.model!r}"
-        columns[member.output.model] = (
-            _placed(member, classes, notes)
-            if member.output.width
-            else _respelled(member.output.votes, classes, where)
-        )
-    labels = None if labels is None else _respelled(labels, classes, f"{labels_file}: a label")
-    known = bool(truth or given) or classes != list(range(len(classes)))
-    return Matched(
-        classes, bool(given) or (known and len(votes) < len(members)), labels, columns, notes
+    truth = list(sort_classes(label.distinct if label else ()))
+    given = options.classes and class_order.declared_classes("--classes", options.classes, truth)
+    scored = [output for output in outputs if output.width and not output.confidence]
+    shown = None if given else evident_order(scored, truth)
+    notes = (
+        [f"The files put the classes in the order {examples(shown)}."]
+        if shown and shown != truth
+        else []
     )
+    order = list(given or shown or ())
+    by_model = {
+        output.model: output for output in _name_scores(scored, order or truth, bool(order))
+    }
+    named = [name for o in by_model.values() if o.width > 1 for name in o.classes or ()]
+    for output in () if order else outputs:
+        _refuse_other_coding(output, truth or named)
+    seen = sort_classes([*truth, *named, *(name for o in outputs for name in o.predicted)])
+    classes = order or list(sort_classes(_same_type(seen)))
+    positional = [o for o in by_model.values() if o.width == 1 or not o.classes]
+    if positional and not order:
+        first, width = positional[0], max(2, positional[0].width)
+        if len(truth) > width:
+            _require_width(first, truth)
+        classes, notice = class_order.position_classes(first.file, width, classes, ())
+        notes += [notice] if notice else []
+    class_order.require_few_classes(outputs[0].file, len(classes))
+    known = bool(truth or order) or classes != list(range(len(classes)))
+    silent = {
+        o.model: count for o in outputs if o.model not in by_model and (count := o.missing().sum())
+    }
+    numbered = all(isinstance(name, int) for name in classes)
+    blank = [min(0, *map(int, classes)) - 1 if numbered else NO_ANSWER] if silent else []
+    pool = _same_type([*classes, *blank])
+    notes += [
+        f"Model {m!r}: {n:,} missing answers become class {pool[-1]!r}." for m, n in silent.items()
+    ]
+    labels = label and pa.array(pool).take(_codes(label.values, pool, f"{labels_file}: a label"))
+    matched = Matched(
+        pool, bool(order) or (known and any(o.width for o in outputs)), labels, {}, notes
+    )
+    for output in outputs:
+        if output.model in by_model:
+            matched.columns[output.model] = _placed(by_model[output.model], classes, matched)
+        else:
+            matched.columns[output.model] = _answers(output, len(classes), matched)
+    if alike := spelled_alike(pool):
+        notes.append(f"Counted as different classes: {describe_spellings(alike)}.")
+    if not matched.named and any(output.width == 1 for output in scored):
+        notes.append("A single score is read as the probability of the second class.")
+    return matched
 
 
-def _score_classes(member: Member) -> tuple[Label, ...] | None:
-    return member.output.classes if member.output.width > 1 else None
+def match_labels(
+    outputs: Sequence[Output], label: Column | None, options: ImportOptions
+) -> Matched:
+    """For multilabel: the same labels in every model, by name where both sides have names."""
+    own = label.classes if label else None
+    named = (c for c in (own, *(output.classes for output in outputs)) if c and not is_run(c))
+    classes = list(options.classes or next(named, own) or range(outputs[0].width))
+
+    def places(names: Sequence[Label] | None, width: int, where: str) -> list[int]:
+        keys = list(map(loose_key, names or ()))
+        if sorted(keys) == sorted(map(loose_key, classes)):
+            return [keys.index(loose_key(name)) for name in classes]
+        if width != len(classes) or not (names is None or is_run(names)):
+            raise InputError(
+                f"{where}, row 0: has {width or 1} values a sample ({examples(names or ['...'])}), "
+                f"and there are {len(classes)} labels: {examples(classes)}.\nGive each a value "
+                "for every label, or check --task."
+            )
+        return list(range(width))
+
+    columns = {}
+    for output in outputs:
+        order = places(output.classes, output.width, f"{output.file}: model {output.model!r}")
+        columns[output.model] = np.asarray(output.scores)[:, order]
+    marks = None
+    if label and own:
+        sets, index = cells.distinct(label.saved)
+        keys = [loose_key(own[k]) for k in places(own, len(own), f"The labels in {label.name}")]
+        marks = np.array([np.isin(keys, json.loads(text)) for text in sets], np.int8)[index]
+    return Matched(classes, classes != list(range(len(classes))), marks, columns)
 
 
-def _name_scores(members: Sequence[Member], known: Sequence[Label], given: bool) -> list[Member]:
+def _name_scores(outputs: Sequence[Output], known: Sequence[Label], given: bool) -> list[Output]:
     """Spell each score's class as the labels do, or forget names that only number the columns."""
-    spelling = spellings(known)
-    keys, result = class_codes(known), []
-    singles = [m.output.classes[0] for m in members if m.output.width == 1 and m.output.classes]
+    spelling, keys, result = spellings(known), class_codes(known), []
+    singles = [output.classes[0] for output in outputs if output.width == 1 and output.classes]
     # Beside "prob_2" in another file, "prob_0" numbers a model.
     numbered = len({name for name in singles if isinstance(name, int)}) > 2
-    for member in members:
-        names = member.output.classes or ()
-        shown, width = member.output.shown or (), member.output.width
+    for output in outputs:
+        names, shown = output.classes or (), shown_order(output) or ()
         if shown and keys.keys() == class_codes(shown).keys():
-            names = shown[-width:]
-        elif width == 1 and numbered:
+            names = shown[-output.width :]
+        elif output.width == 1 and numbered:
             names = ()
         if len(spellings(names)) == len(names):
             names = tuple(
@@ -94,96 +143,124 @@ def _name_scores(members: Sequence[Member], known: Sequence[Label], given: bool)
                 for name in names
             )
         shared = sum(class_key(name) in keys for name in names)
-        if known and member.output.width > 1 and shared < len(names):
+        if known and output.width > 1 and shared < len(names):
             fits = len(names) == len(known)
             if (is_run(names) and (fits or not shared)) or (given and fits and not shared):
                 names = ()
-            elif given or not (shared or _are_positions(known, len(names))):
-                raise member.error(
+            elif given or not shared:
+                numbers = not given and keys.keys() <= set(map(str, range(len(names))))
+                order = "those numbers" if numbers else "the columns"
+                raise output.error(
                     f"has scores for {examples(names)}, and the classes are {examples(known)}.\n"
-                    "List the class of each score, in the order of the columns, with --classes."
+                    f"List the classes, in the order of {order}, with --classes."
                 )
-            elif not shared:
-                raise member.error(
-                    f"has scores for {examples(names)}, and the labels are numbers.\n"
-                    "List the class names in the order of those numbers with --classes."
-                )
-        result.append(replace(member, output=replace(member.output, classes=names or None)))
+        result.append(replace(output, classes=names or None))
     return result
 
 
-def _are_positions(labels: Iterable[Label], width: int) -> bool:
-    return class_codes(labels).keys() <= set(map(str, range(width)))
+def _refuse_other_coding(output: Output, known: Sequence[Label]) -> None:
+    if (
+        known
+        and output.predicted
+        and class_codes(known).keys().isdisjoint(class_codes(output.predicted))
+    ):
+        advice = (
+            "If those are positions, name the classes with --classes. If it is not a model, leave "
+            "it out with --exclude."
+        )
+        if alike := spelled_alike([*output.predicted, *known]):
+            advice = f"Spell {describe_spellings(alike)} alike."
+        raise output.error(
+            f"predicts {examples(output.predicted, 3)}, and the classes are {examples(known, 3)}."
+            f"\n{advice}"
+        )
 
 
-def _refuse_other_coding(votes: dict[Member, list[Label]], known: Sequence[Label]) -> None:
-    keys = class_codes(known)
-    for member, values in votes.items():
-        if keys and keys.keys().isdisjoint(map(class_key, values)):
-            raise member.error(
-                f"predicts {examples(values, 3)}, and the classes are {examples(known, 3)}.\nIf "
-                "those are positions, name the classes with --classes. If it is not a model, "
-                "leave it out with --exclude."
-            )
-
-
-def _alike(values: Iterable[Label]) -> list[Label]:
-    return list(sort_classes(_same_type(sort_classes(values))))
-
-
-def _same_type(classes: Sequence[Label]) -> list[Label]:
+def _same_type(classes: Iterable[Label]) -> list[Label]:
     """A column has one type: text if any class is text, else booleans, else integers."""
+    classes = list(classes)
     if any(isinstance(label, str) for label in classes):
         return [label if isinstance(label, str) else class_key(label) for label in classes]
     if all(isinstance(label, bool) for label in classes):
-        return list(classes)
+        return classes
     small = all(abs(float(label)) < 2**63 for label in classes)
     return [int(label) if small else class_key(label) for label in classes]
 
 
-def _respelled(array: Any, classes: list[Label], where: str) -> Any:
-    """The column in the pool's own spelling. Integers may be positions in a list of names."""
+def _codes(array: Any, classes: list[Label], where: str) -> Array:
+    """Each cell's position; the last for a missing one. Integers may be positions already."""
     values, index = cells.distinct(array)
     codes = class_codes(classes)
     if not any(key.lstrip("-").isdigit() for key in codes):
         codes |= {str(code): code for code in range(len(classes))}
-    if unknown := [value for value in values if class_key(value) not in codes]:
+    if unknown := [v for v in values if v is not None and class_key(v) not in codes]:
         raise InputError(
             f"{where}: {examples(unknown, 3)} is not among the classes, {examples(classes)}.\n"
             "List them all with --classes."
         )
-    return pa.array([classes[codes[class_key(value)]] for value in values]).take(index)
+    places = [len(classes) - 1 if value is None else codes[class_key(value)] for value in values]
+    return np.asarray(np.array(places, np.int32)[index])
 
 
-def _require_width(member: Member, n_classes: int) -> None:
-    width = member.output.width
-    if max(2, width) != n_classes:
-        raise member.error(
-            f"has {width} score{'s' if width > 1 else ''} a sample in {member.output.described}, "
-            f"and there are {n_classes} classes.\nName its columns after their classes, or choose "
-            "others with --prediction-column. Regression is not supported."
+def _answers(output: Output, n_classes: int, matched: Matched) -> Any:
+    """The votes in the pool's spelling or, with a confidence, the rest of it spread evenly."""
+    codes = _codes(output.votes, matched.classes, f"{output.file}: model {output.model!r}")
+    if output.scores is None or n_classes < 2 or len(codes) * n_classes > _MOST_SPREAD:
+        if output.confidence:
+            matched.notes.append(f"Model {output.model!r}: only its classes are kept.")
+        return pa.array(matched.classes).take(codes)
+    # Even with a low or missing confidence, the answer must stay the likeliest class.
+    sure = np.nan_to_num(output.scores[:, 0]).clip(1 / n_classes + 1e-5, 1)
+    spread = np.zeros((len(codes), len(matched.classes)))
+    spread[:, :n_classes] = ((1 - sure) / (n_classes - (codes < n_classes)))[:, None]
+    spread[np.arange(len(codes)), codes] = sure
+    matched.notes.append("A class with a confidence leaves the rest evenly to the other classes.")
+    return spread
+
+
+def _require_width(output: Output, classes: Sequence[Label]) -> None:
+    width = max(2, output.width)
+    if width != len(classes):
+        extra = [name for name in classes if name not in range(width)]
+        advice = "Name its columns after their classes, or choose others with --prediction-column."
+        if len(extra) == len(classes) - width == 1 and extra[0] != width:
+            advice = f"If {extra[0]!r} marks rows to ignore, use --drop-label {extra[0]}."
+        raise output.error(
+            f"has {output.width} score{'s' * (output.width > 1)} a sample in {output.described}, "
+            f"and there are {len(classes)} classes: {examples(classes)}.\n{advice} If it predicts "
+            "a number, use --task regression."
         )
 
 
-def _placed(member: Member, classes: list[Label], notes: list[str]) -> Array:
+def _placed(output: Output, classes: list[Label], matched: Matched) -> Array:
     """The scores in the order of the classes, with zeros for those that the model lacks."""
-    scores, names, codes = member.output.scores, member.output.classes, class_codes(classes)
+    scores, names, codes = output.scores, output.classes, class_codes(classes)
     assert scores is not None
-    if member.output.width == 1:
-        _require_width(member, len(classes))
-        of_first = names is not None and codes.get(class_key(names[0])) == 0
-        if of_first:
-            notes.append(
-                f"Model {member.output.model!r}: {member.output.described} is read as the "
-                f"probability of the first class, {classes[0]!r}."
+    if output.width == 1 or names is None:
+        _require_width(output, classes)
+    if output.width == 1 and names and codes.get(class_key(names[0])) == 0:
+        scores = 1 - scores
+        matched.notes.append(
+            f"Model {output.model!r}: {output.described} is read as the probability of the first "
+            f"class, {classes[0]!r}."
+        )
+    placed = np.column_stack([1 - scores, scores]) if output.width == 1 else scores
+    order = class_codes(names if names and output.width > 1 else classes)
+    if list(order) != list(class_codes(matched.classes)):
+        scores = np.zeros((len(scores), len(matched.classes)), scores.dtype)
+        scores[:, [codes[key] for key in order]] = placed
+        placed = scores
+    if lacking := [label for label in classes if class_key(label) not in order]:
+        matched.notes.append(f"Model {output.model!r} lacks class {examples(lacking)}: it gets 0.")
+    if (
+        output.votes is not None
+        and class_codes(Column("", output.votes).distinct).keys() <= codes.keys()
+    ):
+        own = placed[np.arange(len(placed)), _codes(output.votes, classes, "")]
+        if count := np.sum((own < placed.max(axis=1) - 1e-6) & ~cells.missing(output.votes)):
+            matched.warnings.append(
+                f"Model {output.model!r}: the saved class is not the one with the largest score "
+                f"in {count:,} of {len(own):,} rows. The scores are used. To use the classes, "
+                "name them with --prediction-column."
             )
-        return 1 - scores[:, 0] if of_first else scores[:, 0]
-    if names is None:
-        _require_width(member, len(classes))
-        return scores
-    placed = np.zeros((len(scores), len(classes)), scores.dtype)
-    placed[:, [codes[class_key(name)] for name in names]] = scores
-    own = class_codes(names)
-    if lacking := [label for label in classes if class_key(label) not in own]:
-        notes.append(f"Model {member.output.model!r} lacks class {examples(lacking)}: it gets 0.")
-    return placed
+    return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,4 +1,4 @@
-"""Load a file as a sheet. Nothing here unpickles."""
+"""Load a file as a table. Nothing here unpickles."""
 
 from __future__ import annotations
 
@@ -14,20 +14,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prune_cli.core.errors import InputError
+from prune_cli.core.errors import InputError, missing_extra
 from prune_cli.core.names import name_key
 from prune_cli.io import cells
 from prune_cli.io.delimited import unnamed_columns
-from prune_cli.io.importers import words
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.excluded_rows import without_summaries
 from prune_cli.io.importers.json_shapes import json_entries
 from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
 from prune_cli.io.importers.sample_columns import with_compound
-from prune_cli.io.importers.sheets import Column, Sheet
-from prune_cli.io.importers.sources import JSON, NUMPY, stem_and_format
+from prune_cli.io.importers.sources import ARRAYS, JSON, SAFETENSORS, TEXT, stem_and_format
 from prune_cli.io.parquet.metadata import Metadata
 from prune_cli.io.score_kinds import list_width
 from prune_cli.io.tables import opened, read_cells, read_text
-from prune_cli.io.text_cells import is_text, matches, typed
+from prune_cli.io.text_cells import matches, typed
 
 _AXIS_NAMES = {
     **dict.fromkeys(["classes", "classes_", "class_names", "label_names"], "classes"),
@@ -36,22 +37,22 @@ _AXIS_NAMES = {
 _LIST = re.compile(r"\[[-+0-9.,eE\snaN]*\]")
 
 
-def load_sheet(path: Path, options: ImportOptions) -> Sheet:
+def load_table(path: Path, options: ImportOptions) -> RawTable:
     suffix = stem_and_format(path)[1]
     axes: dict[str, Any] = {}
-    if suffix in NUMPY:
-        entries = _numpy_entries(path, options)
+    if suffix in ARRAYS:
+        entries = _array_entries(path, options)
     elif suffix in JSON:
-        entries = json_entries(read_text(path), str(path))
+        entries = json_entries(read_text(path, options.text.encoding), str(path))
     else:
-        entries, axes = _table_entries(path)
+        entries, axes = _table_entries(path, options)
     columns, arrays, unread = [], {}, []
     for name, entry in entries.items():
         if options.excludes(name):
             continue
         try:
             with opened(path):
-                if name_key(name) in _AXIS_NAMES and suffix in (*NUMPY, *JSON):
+                if name_key(name) in _AXIS_NAMES and suffix in (*ARRAYS, *JSON):
                     axes[_AXIS_NAMES[name_key(name)]] = tuple(typed(_plain(entry)).to_pylist())
                 elif isinstance(entry := _plain(entry), np.ndarray):
                     arrays[name] = entry
@@ -73,20 +74,25 @@ def load_sheet(path: Path, options: ImportOptions) -> Sheet:
             )
     if not (columns or arrays) or not all([*map(len, columns), *map(np.size, arrays.values())]):
         raise InputError(f"{path}: has no rows.")
-    sheet = Sheet(str(path), tuple(columns), arrays, unread=tuple(unread), **axes)
-    if sheet.may_have_header and "0" in (*options.prediction_column, options.label_column):
-        return replace(sheet, columns=(Column("0", columns[0].saved[1:]),))
-    return with_compound(with_compound(sheet, options.id_column), options.model_column)
+    table = RawTable(str(path), tuple(columns), arrays, unread=tuple(unread), **axes)
+    if suffix in TEXT and table.names == ["column_1"] and table.columns[0].saved[0].as_py() == "0":
+        if "0" in (*options.prediction_column, options.label_column):
+            return replace(table, columns=(Column("0", columns[0].saved[1:]),))
+        return replace(table, may_have_header=True)
+    table, kept = without_summaries(table, options), options.named_columns.values()
+    return with_compound(with_compound(table, options.id_column, kept), options.model_column)
 
 
 def _is_beside_predictions(name: str, entries: Iterable[str]) -> bool:
     """Whether an entry, such as a list of tokens, is plainly no model and no label."""
     marked = words.OUTPUT | words.LABEL | words.TRUE
-    return not words.says(name, marked) and any(words.says(n, words.OUTPUT) for n in entries)
+    return not words.has_word(name, marked) and any(
+        words.has_word(n, words.OUTPUT) for n in entries
+    )
 
 
-def _table_entries(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    table = read_cells(path)
+def _table_entries(path: Path, options: ImportOptions) -> tuple[dict[str, Any], dict[str, Any]]:
+    table = read_cells(path, options.text)
     metadata = Metadata.of(table.schema, str(path))
     if metadata.model_weights or "base_margin" in map(name_key, table.column_names):
         raise InputError(
@@ -100,13 +106,15 @@ def _table_entries(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     extras = {vector + field for vector in vectors for field in ("type", "size", "indices")}
     table = table.drop_columns([name for name in table.column_names if name in extras])
     entries = {
-        name or "Unnamed: 0": column.combine_chunks()
+        name or ROW_NAMES: column.combine_chunks()
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
     return entries, {"classes": metadata.classes, "models": metadata.models}
 
 
-def _numpy_entries(path: Path, options: ImportOptions) -> dict[str, Any]:
+def _array_entries(path: Path, options: ImportOptions) -> dict[str, Any]:
+    if path.suffix.lower() == SAFETENSORS:
+        return _tensors(path)
     try:
         with opened(path), open(path, "rb") as file:
             loaded = np.load(file, allow_pickle=False)
@@ -120,6 +128,18 @@ def _numpy_entries(path: Path, options: ImportOptions) -> dict[str, Any]:
             "Save numbers or text, as with array.astype(float) or array.astype(str)."
         ) from error
     return {name: array for name, array in entries.items() if np.ndim(array)}
+
+
+def _tensors(path: Path) -> dict[str, Any]:
+    try:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+    except ImportError as error:
+        raise missing_extra(f"{path}: this format", "safetensors") from error
+    try:
+        return dict(sorted(load_file(path).items()))
+    except (SafetensorError, OSError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: cannot be read ({error}). Save it as float32.") from error
 
 
 def _plain(entry: Any) -> Any:
@@ -141,8 +161,8 @@ def _plain(entry: Any) -> Any:
 def _from_arrow(array: Any) -> Any:
     if isinstance(array.type, pa.FixedShapeTensorType):
         return array.to_numpy_ndarray()
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+    if not cells.is_real(array.type):
+        array = cells.plain(array)
     if pa.types.is_struct(array.type):
         return array
     if not cells.is_list(array.type):
@@ -158,9 +178,9 @@ def _from_arrow(array: Any) -> Any:
         inner = pc.utf8_trim(array, "[], \n")
         inner = pc.if_else(pc.equal(inner, ""), None, inner)
         array = pc.split_pattern_regex(inner, r"[,\s]+").cast(pa.list_(pa.float64()))
-    if is_text(cells.item_type(array.type)) and Column("", array.flatten()).fractional:
+    if cells.is_text(cells.item_type(array.type)) and Column("", array.flatten()).fractional:
         array = array.cast(pa.list_(pa.float64()))
     item = cells.item_type(array.type)
     if cells.is_number(item):
         return cells.score_rows(array, list_width(array))[0]
-    return np.array(array.to_pylist(), dtype=str if is_text(item) else float)
+    return np.array(array.to_pylist(), dtype=str if cells.is_text(item) else float)

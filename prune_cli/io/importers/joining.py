@@ -1,10 +1,9 @@
-"""Line up the rows of several pieces, by id where there is one and by position where not."""
+"""Line up the rows of several files, by id where there is one and by position where not."""
 
 from __future__ import annotations
 
-from collections import Counter
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,139 +11,171 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prune_cli.core.arrays import Array
+from prune_cli.core.classes import class_key
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.names import describe_spellings, spelled_alike
+from prune_cli.core.settings import MAX_FOLDS
 from prune_cli.io import cells
-from prune_cli.io.importers.outputs import missing_cells
-from prune_cli.io.importers.pieces import Piece
-from prune_cli.io.importers.sample_columns import id_text, is_counter
-from prune_cli.io.importers.sheets import SERIES_HEADER, Column
+from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.raw_tables import SERIES_HEADER, Column
+from prune_cli.io.importers.repeated_rows import one_row_each
+
+# So many distinct values do not land in the same proportions in two files by chance.
+_TELLING_VALUES = 20
 
 
-@dataclass(frozen=True)
-class Join:
-    """``rows`` gives each piece's row for every sample. ``ids`` is None if no piece has any."""
-
-    ids: Any
-    rows: dict[Piece, Array]
-    keys: dict[Piece, Column]
-    dropped: int
+def key_column(file: ParsedFile) -> Column | None:
+    return file.roles.get("id") or file.roles.get("index")
 
 
-def join(pieces: Sequence[Piece], *, intersect: bool) -> Join:
-    """The samples in the order of the first piece with ids."""
-    keys = _keys(pieces)
-    ids = {piece: _unique_ids(piece, column) for piece, column in keys.items()}
-    first = next(iter(ids), pieces[0])
+def join(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[list[ParsedFile], int]:
+    """The files with their rows in the order of the first with ids, and how many ids there were."""
+    files = [
+        one_row_each(f, key, options.average_repeats) if (key := key_column(f)) else f
+        for f in files
+    ]
+    # pandas' index serves as the id once it is more than a count of the rows.
+    if all(file.roles["index"].is_counter for file in files if "index" in file.roles):
+        for file in files:
+            file.roles.pop("index", None)
+    keys = {file: key for file in files if (key := key_column(file))}
+    first = next(iter(keys), files[0])
+    n_seen = _count_ids(keys, first, options.intersect) if keys else len(first)
     places = {
-        piece: cells.numbers(pc.index_in(ids[first], own).fill_null(-1))
-        for piece, own in ids.items()
+        file: cells.numbers(pc.index_in(keys[first].text, key.text).fill_null(-1))
+        for file, key in keys.items()
+        if key.text != keys[first].text
     }
-    kept, n_seen = np.ones(len(first), bool), len(first)
-    if ids:
-        n_seen = _count_ids(ids, first, keys, intersect)
-        kept = np.min(list(places.values()), axis=0) >= 0
-    for piece in (piece for piece in pieces if piece not in ids):
-        _require_same_rows(piece, first, {other: at[kept] for other, at in places.items()})
-        places[piece] = np.arange(len(first))
-    for piece in pieces:
-        kept &= _complete_rows(piece, places[piece], kept, intersect)
-    if not kept.any():
-        raise InputError(f"{first.name}: none of its rows is complete in every file.")
-    rows = {piece: places[piece][kept] for piece in pieces}
-    joined_ids = ids[first].take(rows[first]) if ids else None
-    return Join(joined_ids, rows, keys, n_seen - int(kept.sum()))
-
-
-def _keys(pieces: Sequence[Piece]) -> dict[Piece, Column]:
-    """pandas' index serves as the id once it is more than a count of the rows."""
-    indexes = [piece.roles["index"] for piece in pieces if "index" in piece.roles]
-    roles = ("id",) if all(map(is_counter, indexes)) else ("id", "index")
-    return {piece: piece.roles[role] for piece in pieces for role in roles if role in piece.roles}
-
-
-def _unique_ids(piece: Piece, column: Column) -> Any:
-    ids = id_text(column)
-    if ids.null_count:
-        raise InputError(
-            f"{piece.name}: {piece.row(int(missing_cells(ids).argmax()))}: the id in column "
-            f"{column.name!r} is missing, as in {ids.null_count:,} of {len(ids):,} rows."
-        )
-    if len(ids.unique()) < len(ids):
-        repeated = [value for value, count in Counter(ids.to_pylist()).items() if count > 1]
-        raise InputError(
-            f"{piece.name}: {len(repeated):,} of the ids in column {column.name!r} are repeated: "
-            f"{examples(repeated, 3)}.\nName another with --id-column (or two, as a,b), or "
-            "drop it with --exclude to join by position. If the table has a row for each model "
-            "and sample, use --model-column."
-        )
-    return ids
-
-
-def _count_ids(
-    ids: dict[Piece, Any], first: Piece, keys: dict[Piece, Column], intersect: bool
-) -> int:
-    """How many ids the models have between them. A file of labels may have more."""
-    everyone = pc.unique(
-        pa.concat_arrays([own for p, own in ids.items() if p.outputs or p is first])
+    kept = np.flatnonzero(
+        np.all([np.ones(len(first)), *(at >= 0 for at in places.values())], axis=0)
     )
-    holders = {piece: pc.is_in(everyone, own) for piece, own in ids.items()}
-    for piece, held in holders.items():
-        lacking = everyone.filter(pc.invert(held))
+    if not len(kept):
+        raise InputError(f"{first.name}: none of its ids is in every file.")
+    for file in (file for file in files if file not in keys):
+        _require_same_rows(file, first, {other: at[kept] for other, at in places.items()})
+    joined = [file.take(places[file][kept] if file in places else kept) for file in files]
+    _require_same_samples(joined)
+    return joined, n_seen
+
+
+def _count_ids(keys: dict[ParsedFile, Column], first: ParsedFile, intersect: bool) -> int:
+    """How many ids the models have between them. A file of labels may have more."""
+    own, ids = keys[first].text, {file: key.text for file, key in keys.items()}
+    others = {file: text for file, text in ids.items() if text != own}
+    everyone = own
+    for text in (text for file, text in others.items() if file.outputs):
+        everyone = pa.concat_arrays([everyone, text.filter(pc.invert(pc.is_in(text, everyone)))])
+    for file, text in ({first: own} | others).items() if others else ():
+        lacking = everyone.filter(pc.invert(pc.is_in(everyone, text)))
         if not len(lacking):
             continue
-        other = next(p for p, own in ids.items() if pc.index(own, lacking[0]).as_py() >= 0)
-        if not pc.any(pc.is_in(ids[other], ids[piece])).as_py():
+        other = next(f for f, held in ids.items() if pc.index(held, lacking[0]).as_py() >= 0)
+        if not pc.any(pc.is_in(ids[other], text)).as_py():
             raise InputError(
-                f"{piece.name}: its ids ({keys[piece].name}: {ids[piece][0].as_py()!r}, ...) have "
-                f"nothing in common with those of {other.name} ({keys[other].name}: "
+                f"{file.name}: its ids ({keys[file].name}: {text[0].as_py()!r}, ...) have nothing "
+                f"in common with those of {other.name} ({keys[other].name}: "
                 f"{ids[other][0].as_py()!r}, ...).\nLeave out files of other samples with "
                 "--exclude, or name the id with --id-column."
             )
         if not intersect:
             raise InputError(
-                f"{piece.name}: lacks {len(lacking):,} of the {len(everyone):,} ids, which "
+                f"{file.name}: lacks {len(lacking):,} of the {len(everyone):,} ids, which "
                 f"{other.name} or another file has: {examples(lacking.to_pylist(), 3)}.\n"
                 "Export every model on the same samples, or keep the common ones with --intersect."
             )
     return len(everyone)
 
 
-def _require_same_rows(piece: Piece, first: Piece, places: dict[Piece, Array]) -> None:
-    if len(piece) != len(first):
-        short, long = sorted((piece, first), key=len)
+def _require_same_rows(
+    file: ParsedFile, first: ParsedFile, places: dict[ParsedFile, Array]
+) -> None:
+    if len(file) != len(first):
+        short, long = sorted((file, first), key=len)
         advice = "Leave out a file that is not a model's with --exclude."
-        if long.outputs and long.sheet.may_have_header and len(long) == len(short) + 1:
+        if long.table.may_have_header and len(long) == len(short) + 1:
             advice = f"{long.name} is read with no header. {SERIES_HEADER}"
+        elif short.table.averaged and len(long) == sum(short.table.parts.values()):
+            advice = "If the labels are in the order of the folds, use --fold-files stack."
         raise InputError(
-            f"{piece.name}: has {len(piece):,} rows, and {first.name} {len(first):,}.\n"
+            f"{file.name}: has {len(file):,} rows, and {first.name} {len(first):,}.\n"
             f"Without ids, every file needs the same samples in the same order. {advice}"
         )
     for other, rows in places.items():
         if (np.diff(rows) < 0).any():
             raise InputError(
-                f"{piece.name}: has no ids, and could be in the order of {first.name} or of "
+                f"{file.name}: has no ids, and could be in the order of {first.name} or of "
                 f"{other.name}, which differ.\nSave it with its ids, or name them with --id-column."
             )
+    stacked = file.table.parts and first.table.parts
+    if stacked and "fold" in file.roles.keys() & first.roles.keys():
+        agreed([first, file], "fold")
 
 
-def _complete_rows(piece: Piece, rows: Array, kept: Array, intersect: bool) -> Array:
-    """The mask of samples that have every value in this piece."""
-    gaps = [(f"model {o.model!r}", o.origin, o.missing()) for o in piece.outputs]
-    for role in ("label", "weight"):
-        if column := piece.roles.get(role):
-            gaps.append((f"column {column.name!r}", (column.name,), missing_cells(column.values)))
-    complete = np.ones(len(rows), bool)
-    for what, origin, missing in gaps:
-        bad = missing[rows] & kept
-        if bad.any() and not intersect:
-            row = int(rows[bad].min())
-            written = (c for c in piece.sheet.columns if c.name in origin)
-            text = next((c.saved[row].as_py() for c in written if not c.values[row].is_valid), "")
-            more = f", as in {bad.sum() - 1:,} more rows" if bad.sum() > 1 else ""
-            raise InputError(
-                f"{piece.sheet.name}: {what}, {piece.row(row)}: a value is missing"
-                f"{f' or not a number ({text!r})' if text else ''}{more}.\nRows count from 0. "
-                "Export it again, or drop such rows from every model with --intersect."
+def _require_same_samples(files: Sequence[ParsedFile]) -> None:
+    """Refuse a join that tears apart a column, such as a file name, that could be the id."""
+    seen: dict[str, tuple[ParsedFile, Any]] = {}
+    for file in files if files[1:] else ():
+        ids = file.roles.get("id")
+        for column in file.table.columns:
+            # Beside a real id, a row number or a rank proves nothing.
+            if ids and not ids.is_counter and (column.numbers is not None or not column.unique):
+                continue
+            if column.unique or len(column.saved.unique()) >= _TELLING_VALUES:
+                first, expected = seen.setdefault(column.name, (file, column.text))
+                if column.text != expected and column.text.sort() == expected.sort():
+                    raise InputError(
+                        f"{file.name}: column {column.name!r} has the values that it has in "
+                        f"{first.name}, but in other rows.\nTo join on it, use --id-column "
+                        f"{shlex.quote(column.name)}. If it is no id, leave it out with --exclude."
+                    )
+
+
+def agreed(files: Sequence[ParsedFile], role: str) -> Column | None:
+    """The column that several joined files may each repeat, or None if none has it."""
+    holders = [file for file in files if role in file.roles]
+    for file in holders[1:]:
+        first, ours, theirs = holders[0], file.roles[role], holders[0].roles[role]
+        if (differing := _differences(theirs.values, ours.values)).any():
+            cause = "The ids do not name the same samples"
+            values = [c.values[int(differing.argmax())].as_py() for c in (ours, theirs)]
+            if alike := spelled_alike(values):
+                cause = f"Spell {describe_spellings(alike)} alike"
+            elif not (key_column(file) and key_column(first)):
+                cause = "The rows do not line up: save them in one order, or with ids"
+            raise file.error(
+                f"column {ours.name!r}",
+                differing,
+                f"{values[0]!r} differs from the {role} in {first.name}, {values[1]!r}.\n{cause}. "
+                f"If the column is not the {role}, name the right one with --{role.split()[0]}"
+                "-column, or leave it out with --exclude.",
             )
-        complete &= ~bad
-    return complete
+    return holders[0].roles[role] if holders else None
+
+
+def agreed_folds(files: Sequence[ParsedFile]) -> tuple[Any, list[str]]:
+    """Models may be trained on different folds, so folds that are of no use only get a note."""
+    try:
+        column = agreed(files, "fold")
+    except InputError:
+        return None, ["The files have different folds, so none are kept."]
+    if column and (cells.missing(column.values).any() or len(column.distinct) > MAX_FOLDS):
+        return None, [f"The folds have gaps or number more than {MAX_FOLDS}, so none are kept."]
+    return column.values if column else None, []
+
+
+def _differences(first: Any, second: Any) -> Array:
+    if first == second:
+        return np.zeros(len(first), bool)
+    if cells.is_real(first.type) and cells.is_real(second.type):
+        # The same targets may be saved in single precision, or rounded to six digits.
+        ours, theirs = cells.numbers(first), cells.numbers(second)
+        return ~np.isclose(ours, theirs, rtol=0, atol=1e-5 * np.nanstd(ours) + 1e-7 * abs(ours))
+    codes: dict[str | None, int] = {}
+
+    def coded(column: Any) -> Any:
+        values, index = cells.distinct(column)
+        keys = (None if value is None else class_key(value) for value in values)
+        return np.array([codes.setdefault(key, len(codes)) for key in keys])[index]
+
+    return np.asarray(coded(first) != coded(second))

@@ -8,16 +8,24 @@ from typing import Any
 import pyarrow as pa
 
 from prune_cli.core.errors import InputError
-from prune_cli.io.importers.words import LABEL, OUTPUT, bare, names_labels, says
+from prune_cli.io.importers.name_words import LABEL, OUTPUT, bare, has_word, names_labels
+
+
+class NoTableError(InputError):
+    """The JSON is valid, but holds something else, such as settings."""
 
 
 def json_entries(text: str, where: str) -> dict[str, Any]:
     """An Arrow array for each field. A bare list of values has the name ``""``."""
     try:
         fields = _fields(_parse(text, where))
+        if len(lengths := set(map(len, fields.values()))) != 1 and not any(
+            has_word(name, OUTPUT | LABEL) for name in fields
+        ):
+            raise ValueError(f"its lists have the lengths {sorted(lengths)}")
         return {name: _array(values, name, where) for name, values in fields.items()}
     except (RecursionError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{where}: holds no table of predictions ({error}).") from error
+        raise NoTableError(f"{where}: holds no table of predictions ({error}).") from error
 
 
 def _parse(text: str, where: str) -> Any:
@@ -96,7 +104,7 @@ def _long_table(runs: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
     for model, run in runs.items():
         lists = {key: values for key, values in run.items() if isinstance(values, list)}
         length = max(map(len, lists.values()))
-        lists = {k: v for k, v in lists.items() if len(v) == length or says(k, OUTPUT | LABEL)}
+        lists = {k: v for k, v in lists.items() if len(v) == length or has_word(k, OUTPUT | LABEL)}
         for row in zip(*lists.values(), strict=True):
             rows.append(dict(zip(lists, row, strict=True), model=model))
     return _records(rows)

@@ -10,11 +10,16 @@ from typing import Any
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import OptionError, lookup
 from prune_cli.core.names import name_key
+from prune_cli.core.task import MULTILABEL, REGRESSION, TASKS
+from prune_cli.io.delimited import TextFormat
 from prune_cli.io.score_kinds import SCORE_KINDS
 
 TOP_K = "top-k"
+# PyTorch and Hugging Face give this label to rows that their losses leave out.
+IGNORED_LABEL = "-100"
 SCORES = (*SCORE_KINDS, TOP_K)
 AXES = ("model", "sample", "class")
+FOLD_FILES = ("stack", "average", "separate")
 
 
 def is_named(name: str, globs: Iterable[str]) -> bool:
@@ -31,6 +36,7 @@ class ImportOptions:
     ``met`` collects every name that ``exclude`` was tried on, so that a typo can be reported.
     """
 
+    task: str | None = None
     labels: str | None = None
     id_column: str | None = None
     label_column: str | None = None
@@ -38,37 +44,71 @@ class ImportOptions:
     model_column: str | None = None
     fold_column: str | None = None
     weight_column: str | None = None
+    group_column: str | None = None
+    time_column: str | None = None
+    slice_column: tuple[str, ...] = ()
     classes: tuple[Label, ...] | None = None
     scores: str | None = None
     axes: tuple[str, ...] = ()
+    fold_files: str | None = None
     exclude: tuple[str, ...] = ()
     intersect: bool = False
-    met: set[str] = field(default_factory=set, init=False, repr=False)
+    drop_label: tuple[Label, ...] = ()
+    drop_zero_rows: bool = False
+    drop_summary_rows: bool = False
+    average_repeats: bool = False
+    missing_as_wrong: bool = False
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    met: set[str] = field(default_factory=set, repr=False)
 
     @classmethod
     def of(cls, flags: Mapping[str, Any]) -> ImportOptions:
-        """From Python's keywords, where a single name may stand for a list of them."""
-        known = {entry.name: entry for entry in fields(cls) if entry.init}
+        """From Python's keywords, where a single value may stand for a list of them."""
+        types = {entry.name: str(entry.type) for entry in fields(cls) if entry.repr}
         given = {name: value for name, value in flags.items() if value is not None}
         for name, value in given.items():
-            lookup(known, name, "option")
-            if name in ("prediction_column", "classes", "axes", "exclude"):
-                given[name] = (value,) if isinstance(value, str) else tuple(value)
+            if lookup(types, name, "option").startswith("tuple"):
+                given[name] = (value,) if isinstance(value, Label) else tuple(value)
         return cls(**given)
 
     def __post_init__(self) -> None:
-        if self.scores is not None:
-            lookup(dict.fromkeys(SCORES), self.scores, "kind of scores")
+        for name, choices in (("task", TASKS), ("scores", SCORES), ("fold_files", FOLD_FILES)):
+            if (value := getattr(self, name)) is not None:
+                lookup(dict.fromkeys(choices), value, f"value of {name}")
         valid = "sample" in self.axes and len(set(self.axes) & set(AXES)) == len(self.axes) > 1
         if self.axes and not valid:
             raise OptionError(
                 "--axes takes 'sample' and one or both of 'model' and 'class', in the order of "
                 "the array's axes, as in --axes model,sample,class."
             )
+        if self.regression and (self.classes or self.scores or "class" in self.axes):
+            raise OptionError("Regression has no classes, so --classes and --scores do not apply.")
+
+    @property
+    def text(self) -> TextFormat:
+        return TextFormat(self.encoding, self.delimiter, self.decimal)
+
+    @property
+    def regression(self) -> bool:
+        return self.task == REGRESSION.name
+
+    @property
+    def multilabel(self) -> bool:
+        return self.task == MULTILABEL.name
 
     @property
     def columns_are_models(self) -> bool:
         return self.axes == ("sample", "model")
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        """The column that a flag names for each role. Each slice is a role of its own."""
+        roles = ("id", "label", "model", "fold", "weight", "group", "time")
+        named = {role: getattr(self, f"{role}_column") for role in roles}
+        named |= {f"slice {name}": name for name in self.slice_column}
+        return {role: name for role, name in named.items() if name}
 
     def excludes(self, *names: str) -> bool:
         """Whether a file, column or model that goes by these names is left out."""

@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.classes import Label
+from prune_cli.core.errors import InputError
 from prune_cli.io import cells
-from prune_cli.io.importers.sheets import Column
+from prune_cli.io.importers.raw_tables import Column
+
+CONFIDENCE = "confidence"
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """``votes`` is an Arrow array of classes, or else ``scores`` is (n_samples, n_scores).
+    """``votes`` is an Arrow array of classes, ``scores`` (n_samples, n_scores); one may be None.
 
     Attributes
     ----------
@@ -25,8 +27,9 @@ class Output:
     origin : the columns or the array that it came from
     classes : the class of each score, if the file names them. For a single score, the class
         that its name may stand for.
-    shown : the classes in the order of the scores, where only the predicted classes show it
     axes : how the array was read, if it holds several models
+    kind : what the file held; "confidence" if the only score is that of the vote
+    zeros : the mask of the rows that were saved as zeros
     """
 
     model: str
@@ -34,8 +37,10 @@ class Output:
     votes: Any = None
     scores: Array | None = None
     classes: tuple[Label, ...] | None = None
-    shown: tuple[Label, ...] | None = None
     axes: str = ""
+    file: str = ""
+    kind: str = "classes"
+    zeros: Array | None = None
 
     @classmethod
     def of(cls, model: str, column: Column, *, as_score: bool = False) -> Output:
@@ -60,32 +65,39 @@ class Output:
         return 0 if self.scores is None else int(self.scores.shape[1])
 
     @property
+    def confidence(self) -> bool:
+        return self.kind == CONFIDENCE
+
+    @property
+    def predicted(self) -> list[Label]:
+        """The classes that it names, unless it has a score for each."""
+        named = self.scores is None or self.confidence
+        return Column("", self.votes).distinct if named else []
+
+    @property
     def described(self) -> str:
         first, *others = self.origin
         if not others:
             return f"{first or 'the array'}{self.axes and ' as '}{self.axes}"
         return f"{first}{', ' if len(others) == 1 else ' .. '}{others[-1]}"
 
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.file}: model {self.model!r}: {message}")
+
     def take(self, rows: Array) -> Output:
-        if self.scores is None:
-            return replace(self, votes=self.votes.take(rows))
-        return replace(self, scores=self.scores[rows])
+        values = {"votes": self.votes, "scores": self.scores, "zeros": self.zeros}
+        taken = {
+            key: v[rows] if key != "votes" else v.take(rows)
+            for key, v in values.items()
+            if v is not None
+        }
+        return replace(self, **taken)
+
+    def equals(self, other: Output) -> bool:
+        same = self.scores is None or np.allclose(self.scores, np.asarray(other.scores), atol=1e-6)
+        return bool(same and self.votes == other.votes)
 
     def missing(self) -> Array:
-        if self.scores is None:
-            return missing_cells(self.votes)
+        if self.scores is None or self.confidence:
+            return cells.missing(self.votes)
         return np.asarray(np.isnan(self.scores).any(axis=1))
-
-    def one_hot(self) -> Any:
-        """The classes that these scores mark with a single 1, or None if they do not."""
-        scores = self.scores
-        if scores is None or scores.ndim > 2 or self.width < 2 or not np.isin(scores, (0, 1)).all():
-            return None
-        names = pa.array(map(str, self.classes or range(self.width)))
-        return names.take(scores.argmax(axis=1)) if (scores.sum(axis=1) == 1).all() else None
-
-
-def missing_cells(array: Any) -> Array:
-    if pa.types.is_floating(array.type):
-        return np.asarray(~np.isfinite(cells.numbers(array)))
-    return cells.numbers(array.is_null()).astype(bool)

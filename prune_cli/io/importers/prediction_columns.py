@@ -1,4 +1,4 @@
-"""Which of a sheet's remaining columns and arrays are predictions, and of which model."""
+"""Which of a table's remaining columns and arrays are predictions, and of which model."""
 
 from __future__ import annotations
 
@@ -9,22 +9,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io.files import natural_order
-from prune_cli.io.importers import words
-from prune_cli.io.importers.families import (
-    find_families,
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.array_axes import KnownTargets, split_array
+from prune_cli.io.importers.class_columns import (
+    find_class_columns,
+    find_label_columns,
     is_run,
     loose_key,
     probe,
     read_class,
-    sums_to_one,
 )
 from prune_cli.io.importers.options import TOP_K, ImportOptions
 from prune_cli.io.importers.outputs import Output
-from prune_cli.io.importers.sheets import Column, Sheet, is_nameless
-from prune_cli.io.importers.stacks import Hints, split_array
-from prune_cli.io.score_kinds import SCORE_KINDS
+from prune_cli.io.importers.raw_tables import Column, RawTable, is_nameless
+from prune_cli.io.importers.targets import require_numbers
+from prune_cli.io.score_kinds import SCORE_KINDS, sums_to_one
 
 _MARKS = words.OUTPUT | {"oof"}
 _GRADES = frozenset({"correct", "wrong", "error", "hit", "match"})
@@ -35,59 +37,78 @@ _OF_CLASS = re.compile(
 
 
 def find_outputs(
-    sheet: Sheet, options: ImportOptions, hints: Hints, *, chosen: bool, alone: bool
+    table: RawTable, options: ImportOptions, known: KnownTargets, *, chosen: bool, alone: bool
 ) -> list[Output]:
-    """Every reading of a model that the sheet offers; a model may have several.
+    """Every reading of a model that the table offers; a model may have several.
 
     ``chosen`` says that the user named these columns, and ``alone`` that this is the only file.
     """
-    if all(map(is_nameless, sheet.names)) and len(sheet.columns) > (not sheet.arrays):
-        return _nameless(sheet, options, hints)
-    for name in sheet.arrays if not chosen else ():
-        if words.names_labels(name) and not hints.classes:
+    if all(map(is_nameless, table.names)) and len(table.columns) > (not table.arrays):
+        return _nameless(table, options, known)
+    for name in table.arrays if not chosen else ():
+        if words.names_labels(name) and not (known.classes or options.multilabel):
             raise InputError(
-                f"{sheet.name}: {name!r} does not mark one class a row. Multilabel targets are "
-                f"not supported.\nIf it is the prediction, use --prediction-column {name}."
+                f"{table.name}: {name!r} does not mark one class a row.\nFor several labels a "
+                "sample, use --task multilabel."
+                + f" If it is the prediction, use --prediction-column {name}."
+                * (len(table.names) == 1)
             )
-    outputs, loose = _by_class(sheet.columns, options, hints)
-    outputs += _ranked_classes(sheet, loose, options)
+    outputs, loose = _by_class(table.columns, options, known)
+    if options.regression:
+        loose = [
+            c for c in loose if c.numbers is not None or chosen or words.has_word(c.name, _MARKS)
+        ]
+    elif options.multilabel and (outputs or table.arrays):
+        loose = []
+    else:
+        outputs += _ranked_classes(table, loose, options)
     taken = {name for output in outputs for name in output.origin}
     loose = [column for column in loose if column.name not in taken]
-    marked = [c for c in loose if chosen or words.says(c.name, _MARKS)]
-    names = [*sheet.arrays, *(column.name for column in marked)]
+    marked = [c for c in loose if chosen or words.has_word(c.name, _MARKS)]
+    names = [*table.arrays, *(column.name for column in marked)]
     unnamed = not all(output.model for output in outputs) or any(
-        words.says(name, words.OUTPUT) and not _model(name) for name in names
+        words.has_word(name, words.OUTPUT) and not _model(name) for name in names
     )
-    for name, array in sheet.arrays.items():
-        if chosen or not unnamed or words.says(name, words.OUTPUT):
-            outputs += split_array(array, Output(_model(name), (name,)), sheet, options, hints)
-    outputs += [_single(column, hints) for column in marked]
+    for name, array in table.arrays.items():
+        if chosen or not unnamed or words.has_word(name, words.OUTPUT):
+            outputs += split_array(array, Output(_model(name), (name,)), table, options, known)
+    outputs += [_single(column, table, options, known) for column in marked]
     rest = [column for column in loose if column not in marked]
     if not outputs:
-        _refuse_guess(sheet, rest, options, hints, alone)
+        _refuse_guess(table, rest, options, known, alone)
     elif all(output.model for output in outputs) and (alone or len(outputs) > 1):
-        rest = [column for column in rest if _could_predict(column, outputs, hints)]
+        rest = [column for column in rest if _could_predict(column, outputs, options, known)]
     else:
         rest = []
     models = {output.model for output in outputs}
     for column in rest:
         # "rf_label" beside "rf_score" is the same model.
-        model, output = words.model_name(column.name, words.LABEL), _single(column, hints)
+        model, output = (
+            words.model_name(column.name, words.LABEL),
+            _single(column, table, options, known),
+        )
         outputs.append(replace(output, model=model) if model in models else output)
-    places = {name: place for place, name in enumerate(sheet.names)}
+    places = {name: place for place, name in enumerate(table.names)}
     return sorted(outputs, key=lambda output: places[output.origin[0]])
 
 
 def _model(name: str) -> str:
-    if is_nameless(name):
+    if is_nameless(name) or words.names_labels(name):
         return ""
-    return words.model_name(name, words.LABEL if words.says(name, words.OUTPUT) else frozenset())
+    return words.model_name(
+        name, words.LABEL if words.has_word(name, words.OUTPUT) else frozenset()
+    )
 
 
-def _single(column: Column, hints: Hints) -> Output:
+def _single(column: Column, table: RawTable, options: ImportOptions, known: KnownTargets) -> Output:
     model = _model(column.name)
-    certain = words.says(column.name, words.SCORE) and set(column.distinct[:3]) <= {0, 1}
-    as_score = certain and len(hints.classes) <= 2
+    if options.regression:
+        require_numbers(table, f"model {model or table.stem!r}", column)
+        return Output.of(model, column, as_score=True)
+    certain = words.has_word(column.name, words.SCORE) and column.inside_unit
+    as_score = (certain and len(known.classes) <= 2) or words.has_word(
+        column.name, words.CONFIDENCE
+    )
     output = Output.of(column.name if model.isdigit() else model, column, as_score=as_score)
     # "prob_cat" or "cat_prob" may be the probability of the class cat, whichever place that has.
     follows = _OF_CLASS.search(column.name)
@@ -96,27 +117,31 @@ def _single(column: Column, hints: Hints) -> Output:
 
 
 def _by_class(
-    columns: Sequence[Column], options: ImportOptions, hints: Hints
+    columns: Sequence[Column], options: ImportOptions, known: KnownTargets
 ) -> tuple[list[Output], list[Column]]:
     """The models that have a column a class, and the other columns."""
-    if options.columns_are_models:
+    if options.columns_are_models or options.regression:
         return [], list(columns)
     told = options.scores in SCORE_KINDS or options.axes == ("sample", "class")
     outputs, taken = [], set[Column]()
-    families = find_families(columns, hints.classes, told)
-    if families and not hints.classes and sum(len(f.columns) for f in families) < len(columns):
+    if options.multilabel:
+        groups = find_label_columns(columns, known.classes)
+    else:
+        groups = find_class_columns(columns, known.classes, told)
+    partial = 0 < sum(len(group.columns) for group in groups) < len(columns)
+    if partial and not (known.classes or options.multilabel):
         # A model whose scores do not sum to 1 is still known by the classes of the others.
-        families = find_families(columns, families[0].columns, told)
-    for family in families:
-        classes = list(family.columns)
+        groups = find_class_columns(columns, groups[0].columns, told)
+    for group in groups:
+        classes = list(group.columns)
         classes = sorted(classes) if is_run(classes) else classes
-        members = [family.columns[label] for label in classes]
-        outputs.append(Output.stack(family.model, members, classes))
+        members = [group.columns[label] for label in classes]
+        outputs.append(Output.stack(group.model, members, classes))
         taken.update(members)
     return outputs, [column for column in columns if column not in taken]
 
 
-def _ranked_classes(sheet: Sheet, columns: list[Column], options: ImportOptions) -> list[Output]:
+def _ranked_classes(table: RawTable, columns: list[Column], options: ImportOptions) -> list[Output]:
     """Numbered columns of classes that never agree are one model's top k."""
     alike: dict[str, list[Column]] = {}
     for column in sorted(columns, key=lambda column: natural_order(column.name)):
@@ -127,7 +152,7 @@ def _ranked_classes(sheet: Sheet, columns: list[Column], options: ImportOptions)
         if others and not any((probe(np.asarray(c.values)) == best).any() for c in others):
             if options.scores != TOP_K:
                 raise InputError(
-                    f"{sheet.name}: columns {first.name!r} to {others[-1].name!r} never agree, "
+                    f"{table.name}: columns {first.name!r} to {others[-1].name!r} never agree, "
                     "so they look like one model's top-k classes.\nIf so, use --scores top-k. "
                     "If each is a model, use --axes sample,model."
                 )
@@ -135,70 +160,113 @@ def _ranked_classes(sheet: Sheet, columns: list[Column], options: ImportOptions)
     return []
 
 
-def _nameless(sheet: Sheet, options: ImportOptions, hints: Hints) -> list[Output]:
+def _nameless(table: RawTable, options: ImportOptions, known: KnownTargets) -> list[Output]:
     """Columns without names are an array, provided that they are all of one kind."""
-    columns = sheet.columns
-    if options.columns_are_models and not sheet.arrays:
-        return [Output.of(f"model_{i}", column) for i, column in enumerate(columns)]
+    columns = table.columns
+    if options.columns_are_models and not table.arrays:
+        return [
+            Output.of(f"model_{i}", column, as_score=options.regression)
+            for i, column in enumerate(columns)
+        ]
     if options.scores == TOP_K and not columns[0].fractional:
         return [Output.of("", columns[0])]
-    if not sheet.arrays and all(column.numbers is not None for column in columns):
+    if not table.arrays and all(column.numbers is not None for column in columns):
         whole = Output.stack("", columns)
         assert whole.scores is not None
         alike = len({column.fractional for column in columns}) == 1
         if alike or sums_to_one(whole.scores) or options.axes:
-            return split_array(whole.scores, whole, sheet, options, hints)
+            return split_array(whole.scores, whole, table, options, known)
     raise InputError(
-        f"{sheet.name}: has no header to say what {examples(sheet.names)} are.\nName them with "
+        f"{table.name}: has no header to say what {examples(table.names)} are.\nName them with "
         "--id-column, --label-column and --prediction-column, or use --exclude. If each is a "
         "model, use --axes sample,model."
     )
 
 
 def _refuse_guess(
-    sheet: Sheet, columns: list[Column], options: ImportOptions, hints: Hints, alone: bool
+    table: RawTable, columns: list[Column], options: ImportOptions, known: KnownTargets, alone: bool
 ) -> None:
     """No name says "prediction", so the columns are taken only if nothing else is likely."""
     doubtful = [column.name for column in columns if words.names_labels(column.name)]
     if doubtful and not (options.labels and len(columns) == 1):
-        raise prediction_or_label(sheet.name, doubtful[0])
+        raise prediction_or_label(table.name, doubtful[0], known)
     if options.columns_are_models:
         return
     if len(columns) > 1 and not alone:
         raise InputError(
-            f"{sheet.name}: any of {examples(c.name for c in columns)} could be the prediction.\n"
+            f"{table.name}: any of {examples(c.name for c in columns)} could be the prediction.\n"
             "Choose with --prediction-column. If each is a model, use --axes sample,model."
         )
     whole = [column.name for column in columns if not column.fractional]
-    if len(whole) == 1 < len(columns) and not hints.classes:
+    if len(whole) == 1 < len(columns) and not (known.classes or known.labelled):
         raise InputError(
-            f"{sheet.name}: column {whole[0]!r} is the only one with classes, and could be the "
+            f"{table.name}: column {whole[0]!r} is the only one with classes, and could be the "
             f"label.\nIf so, use --label-column {shlex.quote(whole[0])}. If each column is a "
             "model, use --axes sample,model."
         )
 
 
-def prediction_or_label(where: str, column: str, why: str = "") -> InputError:
+def prediction_or_label(where: str, column: str, known: KnownTargets) -> InputError:
+    advice = f"prediction, use --prediction-column {shlex.quote(column)}. If not, use --labels"
+    if known.predicted:
+        advice = f"truth, use --labels {shlex.quote(where)}. If not, name it as the other files do"
     return InputError(
-        f"{where}: column {column!r} is named like the true class, but "
-        f"{why or 'no other column is a prediction'}.\nIf it is the prediction, use "
-        f"--prediction-column {shlex.quote(column)}. For a file of true classes, use --labels."
+        f"{where}: column {column!r} is named like the truth, and no other is a prediction.\n"
+        f"If it is the {advice}."
     )
 
 
-def _could_predict(column: Column, outputs: list[Output], hints: Hints) -> bool:
-    """Whether a column beside named models looks like one more."""
-    if words.names_labels(column.name) or words.says(column.name, _GRADES):
+def _could_predict(
+    column: Column, outputs: list[Output], options: ImportOptions, known: KnownTargets
+) -> bool:
+    """Whether a column beside named models is one more."""
+    if words.names_labels(column.name) or words.has_word(column.name, _GRADES):
         return False
     if words.model_name(column.name, words.LABEL) in {output.model for output in outputs}:
         return True
+    if options.regression:
+        return known.labelled and _tracks(column, outputs[0])
     named = (label for output in outputs if output.width > 1 for label in output.classes or ())
-    known = set(map(loose_key, hints.classes or named))
-    # Where the models say so in their names, a plain share or flag is a feature.
-    marked = all(words.says(output.origin[0], _MARKS) for output in outputs)
+    keys = set(map(loose_key, known.classes or named))
+    # Where the models say so in their names, a plain share or flag may be a feature.
+    marked = all(words.has_word(output.origin[0], _MARKS) for output in outputs)
     if column.fractional:
-        return not marked and len(known) <= 2 and column.inside_unit
-    if marked and (column.inside_unit or not known):
+        return len(keys) <= 2 and column.inside_unit and (not marked or _tracks(column, outputs[0]))
+    if marked and (column.inside_unit or not keys):
         return False
-    shared = sum(loose_key(value) in known for value in column.distinct)
-    return 2 * shared > len(column.distinct) if known else 2 * len(column.distinct) <= len(column)
+    shared = sum(loose_key(value) in keys for value in column.distinct)
+    return 2 * shared > len(column.distinct) if keys else 2 * len(column.distinct) <= len(column)
+
+
+def resembles_model(column: Column, model: Output, label: Column | None) -> bool:
+    """Whether an ignored column is enough like the model beside it for a warning."""
+    if words.has_word(column.name, _GRADES) or len(column) != len(model):
+        return False
+    if column.fractional:
+        probability = column.inside_unit and model.kind != "values" and model.width < 3
+        return probability or correlation(column.numbers, model) > 0.5
+    if label is None or label.fractional or column.values.type != label.values.type:
+        return correlation(column.numbers, model) > 0.5
+    # Any flag has the values of two classes, so it must also agree with the label.
+    if not label.inside_unit:
+        return len(column.distinct) > 1 and set(column.distinct) <= set(label.distinct)
+    agreement = correlation(column.numbers, Output.of("", label, as_score=True))
+    return column.inside_unit and agreement > max(0.2, 2 / np.sqrt(len(column)))
+
+
+def _tracks(column: Column, model: Output) -> bool:
+    """Whether a column rises with a model's score, around the same mean and about as widely."""
+    if column.numbers is None or model.scores is None or correlation(column.numbers, model) < 0.25:
+        return False
+    own, other = (v[np.isfinite(v)] for v in (column.numbers, model.scores[:, -1]))
+    return bool(
+        abs(own.mean() - other.mean()) < other.std() / 2 and 0.6 < own.std() / other.std() < 1.7
+    )
+
+
+def correlation(values: Array | None, model: Output) -> float:
+    if values is None or model.scores is None or model.width > 2:
+        return 0.0
+    pairs = np.column_stack([values, model.scores[:, -1]])
+    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    return float(np.corrcoef(pairs.T)[0, 1]) if len(pairs) > 2 and pairs.std(axis=0).all() else 0.0

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.names import name_key
-from prune_cli.io.importers import words
+from prune_cli.io import cells
+from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.options import ImportOptions
-from prune_cli.io.importers.sheets import Column, Sheet
+from prune_cli.io.importers.raw_tables import Column, RawTable
 from prune_cli.io.tables import is_index
-from prune_cli.io.text_cells import is_text, matches
 
 _NAMES = {
     "model": {"model", "config", "learner", "classifier", "estimator", "algorithm", "wflow"},
@@ -32,24 +29,26 @@ _ID_WORDS = (
 )
 # Below this many rows, a column of classes may well have no repeat.
 _TELLING_ROWS = 20
-_WHOLE_FLOAT = re.compile(r"[0-9]+\.0")
 
 
 def describe_samples(
-    sheet: Sheet, options: ImportOptions, *, spare: bool
-) -> tuple[dict[str, Column], Sheet]:
-    """The column of each role, and the sheet without them. The flags have first pick.
+    table: RawTable, options: ImportOptions, *, spare: bool
+) -> tuple[dict[str, Column], RawTable]:
+    """The column of each role, and the table without them. The flags have first pick.
 
     ``spare`` says that the predictions are elsewhere, so that even a last column may be the id.
     """
-    asked = {role: named_column(sheet, role, options) for role in ("id", "label", "fold", "weight")}
+    asked = {role: named_column(table, name) for role, name in options.named_columns.items()}
     roles = {role: column for role, column in asked.items() if column and column.distinct}
-    rest = sheet.without(column.name for column in asked.values() if column)
+    rest = table.without(column.name for column in asked.values() if column)
+    if "id" not in roles and (key := named_column(table, table.id_name)):
+        numbers = is_index(key.name) and key.numbers is not None
+        roles["index" if numbers else "id"], rest = key, rest.without([key.name])
     indexes = [column for column in rest.columns if is_index(column.name)]
-    empty = [c for c in rest.columns if c.values.null_count == len(c) and not says_id(c)]
+    empty = [c for c in rest.columns if c.values.null_count == len(c) and not id_rank(c)]
     rest = rest.without(column.name for column in (*indexes, *empty))
-    finders: dict[str, Callable[[Sheet], Column | None]] = {
-        "label": _label_column,
+    finders: dict[str, Callable[[RawTable], Column | None]] = {
+        "label": lambda rest: _label_column(rest, options.regression),
         "fold": lambda rest: usual_column(rest, "fold"),
         "weight": lambda rest: usual_column(rest, "weight"),
         "id": lambda rest: _id_column(rest, roles.get("label"), spare),
@@ -57,58 +56,65 @@ def describe_samples(
     for role, find in finders.items():
         if role not in roles and (found := find(rest)):
             roles[role], rest = found, rest.without([found.name])
-    if (label := roles.get("label")) and not asked["label"] and not is_text(label.values.type):
-        spelled = (c for c in _label_columns(rest) if is_text(c.values.type))
+    label = roles.get("label")
+    if label and not (asked.get("label") or cells.is_text(label.values.type) or options.regression):
+        spelled = (c for c in _label_columns(rest, False) if cells.is_text(c.values.type))
         if names := next((c for c in spelled if interchangeable(label, c)), None):
             roles["label name"], rest = names, rest.without([names.name])
-    for column in indexes if "id" not in roles else ():
-        if is_text(column.values.type):
+    # A time or a group that never repeats is as good as any id.
+    described = [c for role, c in roles.items() if role in ("time", "group") and c.unique]
+    for column in (*indexes, *described) if "id" not in roles else ():
+        if cells.is_text(column.values.type) and (column.unique or column in indexes):
             roles.setdefault("id", column)
-        elif len(column.distinct) == len(column):
+        elif column in indexes and (column.unique or _repeats_samples(column, label)):
             roles.setdefault("index", column)
+        elif column in indexes:
+            rest = replace(rest, columns=(*rest.columns, column))
     return roles, rest
 
 
-def named_column(sheet: Sheet, role: str, options: ImportOptions) -> Column | None:
-    """The column that a flag gives this role, if the sheet has it."""
-    asked = getattr(options, f"{role}_column")
-    found = (c for c in sheet.columns if asked and name_key(c.name) == name_key(asked))
+def named_column(table: RawTable, name: str | None) -> Column | None:
+    """The column that a flag names, if the table has it."""
+    found = (c for c in table.columns if name and name_key(c.name) == name_key(name))
     return next(found, None)
 
 
-def usual_column(sheet: Sheet, role: str) -> Column | None:
+def usual_column(table: RawTable, role: str) -> Column | None:
     """The model, fold or weight column. Of several, the one that varies."""
     found = [
         column
-        for column in sheet.columns
+        for column in table.columns
         if words.bare(column.name) in _NAMES[role] and (role == "weight" or not column.fractional)
     ]
     if role == "model":
         # A column of predicted classes may be called "model" too, but then no sample repeats.
-        found = [c for c in found if len(sheet.names) > 1 and _names_models(c, sheet)]
-    return _one(sheet, [c for c in found if len(c.distinct) > 1] or found[:1], role)
+        found = [c for c in found if len(table.names) > 1 and _names_models(c, table)]
+    return _one(table, [c for c in found if len(c.distinct) > 1] or found[:1], role)
 
 
-def _names_models(column: Column, sheet: Sheet) -> bool:
-    return is_text(column.values.type) or any(words.says(n, words.OUTPUT) for n in sheet.names)
+def _names_models(column: Column, table: RawTable) -> bool:
+    return cells.is_text(column.values.type) or any(
+        words.has_word(n, words.OUTPUT) for n in table.names
+    )
 
 
-def _label_columns(sheet: Sheet) -> list[Column]:
-    return [c for c in sheet.columns if words.names_labels(c.name) and not c.fractional]
+def _label_columns(table: RawTable, fractions: bool) -> list[Column]:
+    named = [column for column in table.columns if words.names_labels(column.name)]
+    return [column for column in named if fractions or not column.fractional]
 
 
-def _label_column(sheet: Sheet) -> Column | None:
+def _label_column(table: RawTable, regression: bool) -> Column | None:
     """A name that says "true" wins over one that only says "label"."""
-    if named := _label_columns(sheet):
-        sure = [column for column in named if words.says(column.name, words.TRUE)]
-        plain = [column for column in named if not words.says(column.name, words.LOOSE_LABEL)]
-        return _one(sheet, sure or plain or named, "label")
-    for column in sheet.columns:
+    if named := _label_columns(table, regression):
+        sure = [column for column in named if words.has_word(column.name, words.TRUE)]
+        plain = [column for column in named if not words.has_word(column.name, words.LOOSE_LABEL)]
+        return _one(table, sure or plain or named, "label")
+    for column in table.columns:
         if name_key(column.name) != "correct" or column.fractional:
             continue
         if set(column.distinct) <= {0, 1}:
             raise InputError(
-                f"{sheet.name}: column {column.name!r} could be the true class, or say whether "
+                f"{table.name}: column {column.name!r} could be the true class, or say whether "
                 f"the model was right.\nUse --label-column {column.name} or --exclude "
                 f"{column.name}."
             )
@@ -116,14 +122,14 @@ def _label_column(sheet: Sheet) -> Column | None:
     return None
 
 
-def _one(sheet: Sheet, found: Sequence[Column], role: str) -> Column | None:
+def _one(table: RawTable, found: Sequence[Column], role: str) -> Column | None:
     """Columns that only spell each other's values differently count as one, and numbers win."""
     ordered = sorted(
         found, key=lambda c: (role == "label" and c.numbers is None, len(c.name), c.name)
     )
     if not all(interchangeable(ordered[0], column) for column in ordered[1:]):
         raise InputError(
-            f"{sheet.name}: columns {examples(c.name for c in ordered)} could each be the {role}."
+            f"{table.name}: columns {examples(c.name for c in ordered)} could each be the {role}."
             f"\nChoose with --{role}-column, and name a prediction with --prediction-column."
         )
     return ordered[0] if ordered else None
@@ -136,70 +142,65 @@ def interchangeable(first: Column, second: Column) -> bool:
     return all(a == b for a, b in pairs) if same_coding else one_to_one
 
 
-def says_id(column: Column) -> int:
+def id_rank(column: Column) -> int:
     """How surely the name is that of an id, from 0 for not at all."""
     said = words.words(column.name)
-    if not said or words.says(column.name, words.OUTPUT | words.LABEL | words.TRUE):
+    if not said or words.has_word(column.name, words.OUTPUT | words.LABEL | words.TRUE):
         return 0
     ranks = (rank for rank, endings in enumerate(_ID_WORDS, 1) if said[-1] in endings)
     return next(ranks, 0)
 
 
-def _id_column(sheet: Sheet, label: Column | None, spare: bool) -> Column | None:
+def _id_column(table: RawTable, label: Column | None, spare: bool) -> Column | None:
     """By name among the columns that seldom repeat; else by having no repeat at all."""
-    columns = [column for column in sheet.columns if not column.fractional]
+    columns = [column for column in table.columns if not column.fractional]
     named = sorted(
-        filter(says_id, columns), key=lambda c: (-says_id(c), len(c.name), c.name.casefold())
+        filter(id_rank, columns), key=lambda c: (-id_rank(c), len(c.name), c.name.casefold())
     )
     # A patient's id may repeat beside the name of each image, but a row number hides no repeat.
-    sound = [c for c in named if says_id(c) > 1 and c.unique and not is_counter(c)]
+    sound = [c for c in named if id_rank(c) > 1 and c.unique and not c.is_counter]
     for column in named:
         if 2 * len(column.saved.unique()) > len(column):
             return column if column.unique or not sound else sound[0]
     # Top-k class ids may have no repeat, but then neither has the next of their columns.
     only_integers = all(
         c.numbers is not None and not c.fractional and 2 * len(c.distinct) > len(c)
-        for c in sheet.columns
+        for c in table.columns
     )
-    for column in columns if spare or label or len(sheet.names) > 1 else ():
-        plain = column is columns[0] and (is_text(column.values.type) or is_counter(column))
+    for column in columns if spare or label or len(table.names) > 1 else ():
+        plain = column is columns[0] and (cells.is_text(column.values.type) or column.is_counter)
         ranks = only_integers and column.name[-1].isdigit()
         keyed = (
-            column is sheet.columns[0] or column.numbers is None or "id" in words.words(column.name)
+            column is table.columns[0] or column.numbers is None or "id" in words.words(column.name)
         )
         likely = plain or (keyed and len(column) >= _TELLING_ROWS and not ranks)
-        predicts = words.says(column.name, words.OUTPUT) or (
+        predicts = words.has_word(column.name, words.OUTPUT) or (
             label is not None and set(column.distinct) <= set(label.distinct)
         )
         if likely and not predicts and len(column.distinct) == len(column):
             return column
     # An id that repeats is taken as well, so that the join reports it.
-    return next((column for column in named if says_id(column) > 1), None)
+    repeating = [column for column in named if _repeats_samples(column, label)]
+    return next((c for c in (*repeating, *named) if c in repeating or id_rank(c) > 1), None)
 
 
-def is_counter(column: Column) -> bool:
-    """Whether it just numbers the rows, from 0 or from 1."""
-    numbers = column.numbers
-    return bool(numbers is not None and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+def _repeats_samples(column: Column, label: Column | None) -> bool:
+    """Whether rows with the same value look like one sample, predicted several times."""
+    counts = np.bincount(cells.distinct(column.saved)[1])
+    if label is None:
+        restarts = column.take(np.arange(len(counts))).is_counter
+        return len(counts) >= _TELLING_ROWS and counts.min() == counts.max() and not restarts
+    many = len(counts) >= _TELLING_ROWS and len(counts) > len(label.distinct)
+    return many and label.is_constant_in(column)
 
 
-def id_text(column: Column) -> Any:
-    """The ids as text: as they were written, or whole floats without their ".0"."""
-    saved = column.saved
-    if pa.types.is_floating(saved.type) and not column.fractional:
-        saved = pc.if_else(pc.is_finite(saved), saved, None).cast(pa.int64(), safe=False)
-    text = saved.cast(pa.string())
-    if pc.all(matches(text, _WHOLE_FLOAT)).as_py():
-        text = pc.utf8_slice_codeunits(text, 0, -2)
-    return pc.if_else(pc.equal(text, ""), None, text)
-
-
-def with_compound(sheet: Sheet, key: str | None) -> Sheet:
+def with_compound(table: RawTable, key: str | None, kept: Iterable[str] = ()) -> RawTable:
     """A key such as "user,item" becomes one column, which takes the place of those two."""
-    by_key = {name_key(column.name): column for column in sheet.columns}
+    by_key = {name_key(column.name): column for column in table.columns}
     wanted = list(map(name_key, (key or "").split(",")))
     if not key or len(wanted) < 2 or not by_key.keys() >= set(wanted):
-        return sheet
-    joined = pc.binary_join_element_wise(*(id_text(by_key[name]) for name in wanted), "_")
-    others = (column for column in sheet.columns if name_key(column.name) not in wanted)
-    return replace(sheet, columns=(Column(key, joined), *others))
+        return table
+    joined = pc.binary_join_element_wise(*(by_key[name].text for name in wanted), "_")
+    gone = set(wanted).difference(map(name_key, kept))
+    others = (column for column in table.columns if name_key(column.name) not in gone)
+    return replace(table, columns=(Column(key, joined), *others))

@@ -4,36 +4,40 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from prune_cli.core.arrays import Array
 from prune_cli.core.classes import Label
 from prune_cli.io import cells
-from prune_cli.io.importers.families import is_run, loose_key, spellings
+from prune_cli.io.importers.class_columns import is_run, loose_key, spellings
 from prune_cli.io.importers.outputs import Output
-from prune_cli.io.importers.sheets import Column
 
 
-def shown_order(output: Output, voters: list[Column]) -> tuple[Label, ...] | None:
-    """The class of each score, if a column names the one with the highest in every row."""
-    scores = output.scores
-    assert scores is not None
-    if output.width > 1 and not is_run(output.classes or (0,)):
+def threshold_order(scores: Array, votes: Any) -> tuple[Label, ...] | None:
+    """The two classes, if one has all the lower scores and the other all the higher."""
+    names, codes = cells.distinct(votes)
+    if len(names) != 2 or None in names:
         return None
-    for voter in (v for v in voters if v.numbers is None and len(v) == len(scores)):
-        names, votes = cells.distinct(voter.values)
-        if None in names or len(names) != max(2, output.width):
-            continue
-        if output.width == 1:
-            # The threshold may be anywhere, but one class has all the higher scores.
-            low, high = scores[votes == 0], scores[votes == 1]
-            if low.max() <= high.min() or high.max() <= low.min():
-                return tuple(names if low.mean() < high.mean() else names[::-1])
-            continue
-        pairs = np.unique(np.column_stack([scores.argmax(axis=1), votes]), axis=0)
-        if pairs[:, 0].tolist() == list(range(len(names))):
-            return tuple(names[vote] for vote in pairs[:, 1])
+    first, second = scores[codes == 0], scores[codes == 1]
+    if first.max() <= second.min() or second.max() <= first.min():
+        return tuple(names if first.mean() < second.mean() else names[::-1])
     return None
+
+
+def shown_order(output: Output) -> tuple[Label, ...] | None:
+    """The class of each score, if the votes name the one with the highest in every row."""
+    if output.scores is None or output.votes is None or not cells.is_text(output.votes.type):
+        return None
+    if output.width == 1:
+        return threshold_order(output.scores[:, 0], output.votes)
+    names, votes = cells.distinct(output.votes)
+    if None in names or len(names) != output.width or not is_run(output.classes or (0,)):
+        return None
+    pairs = np.unique(np.column_stack([output.scores.argmax(axis=1), votes]), axis=0)
+    whole = pairs[:, 0].tolist() == list(range(len(names)))
+    return tuple(names[vote] for vote in pairs[:, 1]) if whole else None
 
 
 def evident_order(outputs: Sequence[Output], truth: list[Label]) -> list[Label] | None:
@@ -43,7 +47,7 @@ def evident_order(outputs: Sequence[Output], truth: list[Label]) -> list[Label] 
     are then read in the order of the selection.
     """
     spelling = spellings(truth)
-    orders = {o: _own_order(o, truth, spelling) for o in outputs if o.width}
+    orders = {o: _own_order(o, truth, spelling) for o in outputs}
     witnesses = {output.origin for output, order in orders.items() if order}
     # Scores that are saved in another way may well be in another order.
     if len(set(orders.values()) - {None}) != 1 or any(o.origin not in witnesses for o in orders):
@@ -62,7 +66,7 @@ def _own_order(
         return (*(label for label in truth if label != names[0]), names[0])
     if len(names) == output.width > 1 and is_run(list(map(_number, names))):
         return tuple(sorted(names, key=_number))
-    return output.shown
+    return shown_order(output)
 
 
 def _number(label: Label) -> int:

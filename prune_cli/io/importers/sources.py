@@ -8,22 +8,24 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from prune_cli.core.errors import InputError, examples
+from prune_cli.core.errors import InputError
 from prune_cli.io.files import natural_order
+from prune_cli.io.importers.name_words import model_name
 from prune_cli.io.importers.options import ImportOptions
-from prune_cli.io.importers.words import model_name
-from prune_cli.io.tables import PARQUET
+from prune_cli.io.tables import EXCEL, PARQUET
 
 TEXT = (".csv", ".tsv", ".txt")
 JSON = (".json", ".jsonl", ".ndjson")
-NUMPY = (".npy", ".npz")
-FORMATS = "CSV, TSV, Parquet, NPY, NPZ, JSON and JSON Lines"
+SAFETENSORS = ".safetensors"
+ARRAYS = (".npy", ".npz", SAFETENSORS)
+FORMATS = "CSV, TSV, XLSX, Parquet, NPY, NPZ, safetensors, JSON and JSON Lines"
 
 # What a run leaves beside its predictions.
 _CLUTTER = re.compile(
-    r"(?i)readme|logs?|requirements|sample_?submission|classes|class_names|trainer_state|"
-    r"(?!.*(oof|pred|prob|logit|submission))(.*[_.-])?"
-    r"(config|args|h?params|metrics|history|metadata|costs?|importances?)"
+    r"(?i)(readme|requirements|sample_?submission|classes|class_names|trainer_state|merges|"
+    r"(?!.*(oof|pred|prob|logit|submission))(.*[_.-])?(config|args|h?params|metrics|history|"
+    r"metadata|costs?|importances?|status|logs?|vocab(ulary)?|tokenizer|leaderboard))\.\w+|"
+    r"(.*_)?model(-.*)?\.safetensors"
 )
 
 
@@ -35,15 +37,14 @@ def stem_and_format(path: Path) -> tuple[str, str]:
 def path_names(path: Path) -> list[str]:
     """What the file's name and then each folder above it could call a model."""
     parts = [stem_and_format(path)[0], *reversed(Path(os.path.abspath(path)).parts[1:-1])]
-    return [name for part in parts if (name := model_name(part.removeprefix("model=")))] or [
-        "model"
-    ]
+    names = [model_name(part.removeprefix("model=")) for part in parts]
+    return [name for name in names if name] or ["model"]
 
 
-def find_files(sources: Sequence[str], options: ImportOptions) -> tuple[list[Path], list[str]]:
-    """Each file once, and a note on those that were passed over."""
+def find_files(sources: Sequence[str], options: ImportOptions) -> tuple[list[Path], list[Path]]:
+    """Each file once, and those that are skipped for their names or formats."""
     found: dict[Path, Path] = {}
-    skipped: list[str] = []
+    skipped: list[Path] = []
     for source in sources:
         matches = [source] if os.path.exists(source) else glob.glob(source, recursive=True)
         if not matches:
@@ -52,20 +53,27 @@ def find_files(sources: Sequence[str], options: ImportOptions) -> tuple[list[Pat
             if options.excludes(str(path), path.name, path_names(path)[0]):
                 continue
             stem, suffix = stem_and_format(path)
-            wanted = path == Path(source) or not _CLUTTER.fullmatch(stem)
-            if suffix in (*TEXT, *JSON, *NUMPY, *PARQUET) and wanted:
+            wanted = path == Path(source) or not _CLUTTER.fullmatch(stem + suffix)
+            if suffix in (*TEXT, *JSON, *ARRAYS, *PARQUET, EXCEL) and wanted:
                 found.setdefault(path.resolve(), path)
             elif path == Path(source):
                 raise InputError(
                     f"{path}: this format is not read, and pickles never are.\n"
-                    f"Save it as one of {FORMATS}."
+                    f"Save it as one of {FORMATS}.{torch_advice([path])}"
                 )
             else:
-                skipped.append(str(path))
+                skipped.append(path)
     if not found:
-        raise InputError(f"{', '.join(sources)}: no file to import. The formats are {FORMATS}.")
-    note = f"Skipped for their names or formats: {examples(skipped, 3)}."
-    return list(found.values()), [note] if skipped else []
+        raise InputError(
+            f"{', '.join(sources)}: no file to import. The formats are {FORMATS}."
+            + torch_advice(skipped)
+        )
+    return list(found.values()), skipped
+
+
+def torch_advice(paths: Sequence[Path]) -> str:
+    advice = " Save a PyTorch tensor with numpy.save('name.npy', tensor.detach().cpu().numpy())."
+    return advice if any(path.suffix.lower() in (".pt", ".pth") for path in paths) else ""
 
 
 def _in_order(paths: Sequence[str]) -> list[Path]:

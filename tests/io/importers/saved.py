@@ -1,13 +1,18 @@
 """One small pool, and ways to save it as people do. Files go to the current folder."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
+import pytest
 
 import prune_cli
 from prune_cli.api.import_predictions import import_predictions
+from prune_cli.cli.import_ import command
 from tests.pools import soft_pool
 
 N = 60
@@ -65,6 +70,23 @@ def long(name, content):
 
 def run(**flags):
     return import_predictions("runs", "preds.parquet", **flags)
+
+
+def advice(cause, **flags):
+    """Expect an error about ``cause``, and return its first flag as the command would parse it."""
+    with pytest.raises(prune_cli.PruneError, match=cause) as error:
+        run(**flags)
+    return first_flag(str(error.value).split("\n", 1)[1])
+
+
+def first_flag(message):
+    flag, value = re.search(r"(--[a-z-]+)(?: ('[^']*'|\S*[^\s.,;]))?", message).groups()
+    option = next(option for option in command.params if flag in option.opts)
+    return {option.name: True if option.is_flag else shlex.split(value or "?")[0]}
+
+
+def written():
+    return pq.read_table("preds.parquet").to_pydict()
 
 
 def check(outputs, labels=None, *, classes=None, models=MODELS, file=None, given=None, **flags):

@@ -124,14 +124,12 @@ def test_a_tree_is_no_one_hot_label():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", {"target": NOISE, "pred": NOISE}, "Regression targets are not supported"),
-        ("a.npz", {"logits": LOGITS[0], "labels": (P[0] > 0.2) * 1}, "Multilabel"),
         ("a.npy", np.column_stack([LOGITS[0], Y]), "column 3 .* only whole numbers"),
         ("a.npy", 100 * P[0], "sum to 100"),
         ("a.csv", {"label": Y2, "score": NOISE}, "--scores logits"),
     ],
 )
-def test_what_is_no_classification_or_is_in_doubt_is_refused(name, content, message):
+def test_doubtful_scores_are_refused(name, content, message):
     save(name, content)
     with pytest.raises(InputError, match=message):
         run()

@@ -120,12 +120,6 @@ def test_a_file_a_fold(pattern):
     assert pq.read_table("preds.parquet")["fold"].to_pylist() == folds.tolist()
 
 
-def test_folds_that_predict_the_same_samples_are_models():
-    for k in range(3):
-        save(f"net_fold{k}.csv", {"id": IDS, "pred": ONE[k]})
-    check(P2, models=["net_fold0", "net_fold1", "net_fold2"])
-
-
 @pytest.mark.parametrize(("saved", "read"), [(ONE, P2), (VOTES2, VOTES2)])
 def test_labels_from_the_training_table(saved, read):
     each("{}.csv", lambda m: {"id": IDS, "target": saved[m]})

@@ -248,11 +248,6 @@ def test_a_lone_column_of_classes_may_be_the_label():
     check(P2, Y2, label_column="churned")
 
 
-def test_a_class_with_its_confidence():
-    flat("all.csv", {"gold": Y}, lambda m: {"{}_label": VOTES[m], "{}_score": P[m].max(axis=1)})
-    check(VOTES, Y)
-
-
 @pytest.mark.parametrize("column", ["model", "method", "run_id"])
 def test_one_long_table(column):
     long("all.csv", lambda m: {column: MODELS[m], "y_true": Y, "y_pred": VOTES[m]})

@@ -20,7 +20,7 @@ class ImportedModel:
 
 @dataclass(frozen=True)
 class ImportSummary:
-    """``ids``, ``labels``, ``weights`` and ``folds`` say where each came from, if anywhere."""
+    """``ids``, ``labels``, ``weights``, ``folds``, ``groups`` and ``times`` name their sources."""
 
     kind: ClassVar[str] = "import"
 
@@ -35,3 +35,7 @@ class ImportSummary:
     ignored: tuple[str, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    task: str = "classification"
+    groups: str | None = None
+    times: str | None = None
+    slices: tuple[str, ...] = ()

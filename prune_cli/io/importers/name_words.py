@@ -11,16 +11,16 @@ def _words(text: str) -> frozenset[str]:
 
 SPLIT = _words("oof test val valid validation train holdout cv dev eval submission sub")
 PREDICTED = _words("pred preds predict predicted prediction predictions yhat hat ypred response")
-SCORE = _words(
-    "prob probs proba probas probability probabilities score scores conf confidence "
-    "logit logits softmax output outputs"
-)
 LOGITS = _words("logit logits logodds")
+PROBABILITY = _words("prob probs proba probas probability probabilities softmax") | LOGITS
+CONFIDENCE = _words("conf confidence certainty logprob logprobs")
+SCORE = _words("score scores output outputs") | PROBABILITY | CONFIDENCE
 TRUE = _words("true truth gold actual observed obs gt ytrue groundtruth expected")
 # These name the true class only where nothing else does.
 LOOSE_LABEL = _words("category reference")
 LABEL = _words("label labels target targets y class answer references") | LOOSE_LABEL
 FILLER = _words("id ids idx index name names ground value values raw p c of positive pos")
+GROUP = _words("group groups patient subject user customer session site speaker cluster hospital")
 
 OUTPUT = PREDICTED | SCORE
 GENERIC = SPLIT | OUTPUT | LABEL | FILLER
@@ -48,17 +48,18 @@ def bare(name: str) -> str:
     return "".join(word for word in words(name) if word not in ("id", "name"))
 
 
-def says(name: str, vocabulary: frozenset[str]) -> bool:
+def has_word(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
-def only_says(name: str, vocabulary: frozenset[str]) -> bool:
+def has_only(name: str, vocabulary: frozenset[str]) -> bool:
     return vocabulary.issuperset(words(name))
 
 
 def names_labels(name: str) -> bool:
     """Whether the name says "the true class" and nothing else."""
-    return says(name, TRUE | LABEL) and only_says(name, TRUE | LABEL | FILLER | SPLIT)
+    name = name.replace(EVERY_FOLD, "")
+    return has_word(name, TRUE | LABEL) and has_only(name, TRUE | LABEL | FILLER | SPLIT)
 
 
 def model_name(name: str, also: frozenset[str] = frozenset()) -> str:
@@ -67,8 +68,8 @@ def model_name(name: str, also: frozenset[str] = frozenset()) -> str:
     >>> [model_name(name) for name in ("oof_lr0.01", "lr0.01-test-preds", "y_pred")]
     ['lr0.01', 'lr0.01', '']
     """
-    name = _OUT_OF_FOLD.sub("oof", name).replace(EVERY_FOLD, "oof")
-    if says(name, SPLIT | OUTPUT | also) and only_says(name, GENERIC - {"p", "c"}):
+    name = _OUT_OF_FOLD.sub("oof", name).replace(EVERY_FOLD, "_oof")
+    if has_word(name, SPLIT | OUTPUT | also) and has_only(name, GENERIC - {"p", "c"}):
         return ""
     pieces = re.findall(r"([\s_.-]*)([^\s_.-]+)", name)
     dropped = SPLIT | OUTPUT | also

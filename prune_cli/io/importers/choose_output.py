@@ -1,0 +1,115 @@
+"""Of the ways that a table gives one model's predictions, choose the most informative."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from prune_cli.core.errors import InputError, examples
+from prune_cli.io import cells
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.array_axes import KnownTargets
+from prune_cli.io.importers.class_columns import is_run, loose_key
+from prune_cli.io.importers.options import TOP_K, ImportOptions
+from prune_cli.io.importers.outputs import CONFIDENCE, Output
+from prune_cli.io.importers.raw_tables import Column
+from prune_cli.io.importers.sample_columns import interchangeable
+from prune_cli.io.importers.score_order import threshold_order
+from prune_cli.io.score_kinds import SCORE_KINDS, sums_to_one
+
+# From this many rows on, scores that always fall from left to right are no accident.
+_TELLING_ROWS = 10
+
+
+def choose_outputs(
+    outputs: list[Output], where: str, options: ImportOptions, known: KnownTargets
+) -> list[Output]:
+    """One output a model: scores for every class, else one score, else predicted classes."""
+    models = {output.model for output in outputs if output.model}
+    by_model: dict[str, list[Output]] = {}
+    for output in outputs:
+        # Beside one model's scores, a bare "prediction" is that model's too, and so is the reverse.
+        part = not output.width or words.has_word(output.described, words.CONFIDENCE)
+        joins = len(models) == 1 and not output.model and part and output.width < 2
+        by_model.setdefault(next(iter(models)) if joins else output.model, []).append(output)
+    best = [replace(_best(own, where, options, known), model=m) for m, own in by_model.items()]
+    if len({output.classes for output in best if output.width == 1}) > 1:
+        # Among several, "pred_0" numbers a model and not a class.
+        return [replace(output, classes=None) if output.width == 1 else output for output in best]
+    return best
+
+
+def is_confidence(output: Output, voter: Column, n_classes: int) -> bool:
+    """Whether a single score is that of the predicted class, and not of one fixed class."""
+    assert output.scores is not None
+    scores = output.scores[:, 0]
+    if n_classes > 2 or not (scores < 0.5).any():
+        return True
+    if len(voter) != len(scores) or threshold_order(scores, voter.values):
+        return False
+    votes = cells.distinct(voter.values)[1]
+    high = np.bincount(votes, scores >= 0.5) / np.bincount(votes)
+    return bool(np.sum(high > 0.75) > 1 or words.has_word(output.described, words.CONFIDENCE))
+
+
+def _best(own: list[Output], where: str, options: ImportOptions, known: KnownTargets) -> Output:
+    keys = set(map(loose_key, known.classes))
+    voters = [output for output in own if not output.width]
+    voters.sort(key=lambda output: keys.isdisjoint(map(loose_key, output.predicted)))
+    n_classes = max(len(known.classes), *(len(voter.predicted) for voter in voters), 0)
+
+    def rank(output: Output) -> tuple[int, bool]:
+        if output.scores is None:
+            return 1, not keys.isdisjoint(map(loose_key, output.predicted))
+        inside = not ((output.scores < 0) | (output.scores > 1)).any()
+        if output.width == 1:
+            sure = voters and is_confidence(output, Column("", voters[0].votes), n_classes)
+            return 0 if sure else 2, inside and not options.regression
+        return 0 if _by_rank(output, options) else 3, inside and output.scores.dtype.kind == "f"
+
+    ranks = {output: rank(output) for output in own}
+    best, *ties = [output for output in own if ranks[output] == max(ranks.values())]
+    if _by_rank(best, options):
+        raise InputError(
+            f"{where}: {best.described} fall from left to right in every row, so they look like "
+            "the k best scores and not a score for each class.\nName the column of predicted "
+            "classes with --prediction-column. If they are by class, use --scores probabilities "
+            "or --scores logits."
+        )
+    for tie in ties:
+        if tie.width or not interchangeable(Column("", best.votes), Column("", tie.votes)):
+            raise InputError(
+                f"{where}: {examples(o.described for o in (best, *ties))} could each be the "
+                "prediction.\nChoose with --prediction-column."
+            )
+    if best.width:
+        voters.sort(key=lambda voter: not cells.is_text(voter.votes.type))
+        return replace(best, votes=next((v.votes for v in voters if len(v) == len(best)), None))
+    return next(filter(None, (_with_confidence(best, o) for o in own if o.width == 1)), best)
+
+
+def _with_confidence(voter: Output, score: Output) -> Output | None:
+    """The votes with their probabilities, which may be saved as percentages or logarithms."""
+    assert score.scores is not None
+    values = score.scores.astype(np.float64)
+    if words.has_word(score.described, frozenset({"log", "logprob", "logprobs"})):
+        values = np.exp(np.minimum(values, 1))
+    elif words.has_word(score.described, words.CONFIDENCE) and (values > 10).any():
+        values = values / 100
+    named = words.has_word(score.described, words.SCORE - words.LOGITS)
+    if not named or len(score) != len(voter) or ((values < 0) | (values > 1 + 1e-6)).any():
+        return None
+    return replace(voter, origin=voter.origin + score.origin, scores=values, kind=CONFIDENCE)
+
+
+def _by_rank(output: Output, options: ImportOptions) -> bool:
+    scores = output.scores
+    if scores is None or output.width < 2 or options.scores in SCORE_KINDS or options.multilabel:
+        return False
+    if not is_run(output.classes or (0,)) or (output.width == 2 and sums_to_one(scores)):
+        return False
+    telling = len(scores) >= _TELLING_ROWS or options.scores == TOP_K or not sums_to_one(scores)
+    varied = (scores != scores[0]).any() and (output.width > 2 or not (scores < 0).any())
+    with np.errstate(invalid="ignore"):
+        return bool(telling and varied and not (np.diff(scores.astype(float)) > 0).any())

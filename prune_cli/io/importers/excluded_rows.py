@@ -1,0 +1,135 @@
+"""Rows that are not predictions: summaries, ignored labels, gaps and rows of zeros."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.classes import class_codes, class_key
+from prune_cli.core.errors import InputError
+from prune_cli.io import cells
+from prune_cli.io.importers.options import IGNORED_LABEL, ImportOptions
+from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.raw_tables import Column, RawTable
+
+ZERO_ROWS = "They may never have been predicted. To drop them, import with --drop-zero-rows."
+
+_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum|mean|average|avg|overall|std|median|count")
+_MOST_SUMMARIES = 4
+
+
+def without_summaries(table: RawTable, options: ImportOptions) -> RawTable:
+    """The table less last rows such as "Total", which would change the type of its columns."""
+    end = len(table)
+    while end > max(1, len(table) - _MOST_SUMMARIES) and _is_summary(table, end - 1):
+        end -= 1
+    if end == len(table):
+        return table
+    found = f"{table.name}: its last {len(table) - end} of {len(table):,} rows, from row {end},"
+    if not options.drop_summary_rows:
+        raise InputError(
+            f"{found} look like a summary ({_is_summary(table, end)!r}), not like samples.\n"
+            "Drop them with --drop-summary-rows."
+        )
+    return table.take(np.arange(end)).noted(f"{found} are dropped as a summary.")
+
+
+def _is_summary(table: RawTable, row: int) -> str | None:
+    """The row's first cell, if that is a word such as "Total" and no other row has it."""
+    column = next((c for c in table.columns if c.saved[row].as_py() not in (None, "")), None)
+    word = column.saved[row].as_py() if column else None
+    if column is None or not (isinstance(word, str) and _SUMMARY.fullmatch(word)):
+        return None
+    return None if word in Column("", column.saved[:row]).distinct else word
+
+
+def usable_rows(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[Array, list[str]]:
+    """The mask of the joined samples to keep, and a note on each kind that is dropped."""
+    causes = {
+        "with the label of --drop-label": _ignored_labels(files, options),
+        "with only zeros": zero_rows(files, options) & options.drop_zero_rows,
+    }
+    dropped = np.logical_or(*causes.values())
+    causes["that are not complete in every file"] = _gaps(files, dropped, options)
+    kept = ~np.any(list(causes.values()), axis=0)
+    if not kept.any():
+        raise InputError(f"{files[0].name}: none of its rows is left to import.")
+    counts = ((cause, mask.sum()) for cause, mask in causes.items() if mask.any())
+    return kept, [f"Dropped {count:,} of {len(kept):,} rows {cause}." for cause, count in counts]
+
+
+def _ignored_labels(files: Sequence[ParsedFile], options: ImportOptions) -> Array:
+    mask, asked = np.zeros(len(files[0]), bool), class_codes(options.drop_label)
+    for file in (file for file in files if "label" in file.roles):
+        values, index = cells.distinct(file.roles["label"].values)
+        keys = np.array(["" if value is None else class_key(value) for value in values], object)
+        mask |= np.isin(keys, list(asked))[index]
+        listed = options.regression or IGNORED_LABEL in class_codes(options.classes or ())
+        if (bad := (keys == IGNORED_LABEL)[index] & ~mask).any() and not listed:
+            raise file.error(
+                f"column {file.roles['label'].name!r}",
+                bad,
+                f"the label is {IGNORED_LABEL}, which marks rows to ignore.\nDrop these "
+                f"{bad.sum():,} rows with --drop-label {IGNORED_LABEL}.",
+            )
+    return mask
+
+
+def _gaps(files: Sequence[ParsedFile], dropped: Array, options: ImportOptions) -> Array:
+    gaps = np.zeros(len(dropped), bool)
+    for file in files:
+        masks = []
+        for output in file.outputs:
+            answers = output.scores is None or output.confidence
+            if not (answers and options.missing_as_wrong):
+                advice = " To count them as wrong answers, use --missing-as-wrong." * answers
+                masks.append((f"model {output.model!r}", output.missing(), advice))
+        for role, column in file.roles.items():
+            if role in ("label", "weight"):
+                infinite = column.numbers is not None and np.isinf(column.numbers)
+                masks.append(
+                    (f"column {column.name!r}", cells.missing(column.values) | infinite, "")
+                )
+        for what, mask, advice in masks:
+            if (bad := mask & ~dropped).any() and not options.intersect:
+                raise file.error(
+                    what,
+                    bad,
+                    "a value is missing or not a number, or a list has another length.\nRows count "
+                    f"from 0.{advice} To drop such rows from every model, use --intersect.",
+                )
+            gaps |= bad
+    return gaps
+
+
+def zero_rows(files: Sequence[ParsedFile], options: ImportOptions) -> Array:
+    """The samples whose scores are evidently just the zeros that an array started with.
+
+    A single score may truly be 0, but then those rows' labels are alike, and so are other scores.
+    """
+    outputs = [o for file in files for o in file.outputs if o.zeros is not None]
+    label = next((file.roles["label"] for file in files if "label" in file.roles), None)
+    found, shared = np.zeros(len(files[0]), bool), np.full(len(files[0]), bool(outputs))
+    telling = options.drop_zero_rows
+    for output in outputs:
+        assert output.zeros is not None and output.scores is not None
+        others = output.scores[np.flatnonzero(~output.zeros)[:200], 0]
+        variety = len(np.unique(others)) / max(1, len(others))
+        exclusive = output.width > 1 and not options.multilabel
+        if exclusive or (variety > 0.5 and _are_mixed(label, output.zeros)):
+            found |= output.zeros
+        shared &= output.zeros
+        telling |= variety > 0.9 and len(outputs) > 1 and output.zeros.sum() > 2
+    return np.asarray(found | (shared & (telling or _are_mixed(label, shared))))
+
+
+def _are_mixed(label: Column | None, rows: Array) -> bool:
+    """Whether these rows' labels vary at least half as much as all do."""
+    if label is None or not rows.any():
+        return False
+    codes = cells.distinct(label.values)[1]
+    others = codes != np.bincount(codes[rows]).argmax()
+    return bool(others[rows].sum() >= max(2, others.mean() * rows.sum() / 2))

@@ -1,0 +1,173 @@
+"""Put together the files that are parts of one table: a file a fold, or a file of ids."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from prune_cli.core.errors import InputError, examples
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.class_columns import is_run
+from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
+from prune_cli.io.importers.sample_columns import describe_samples, usual_column
+
+_START = r"(?:(?<![a-zA-Z])|(?=[A-Z][a-z]))"
+_FOLD = re.compile(_START + r"(?i:k?fold)[\s_=-]?(\d+)(?:_?of_?\d+)?")
+_SPLIT = re.compile(_START + r"(?i:split|cv)[\s_=-]?(\d+)")
+# These number seeds and sizes as well, so the ids or the flag must show that they are folds.
+_NUMBER = re.compile(r"(?i)(?<![^\W_])(?:(?:f|k|part|shard|rank)[_=-]?)?(\d+)(?=\D*$)")
+_IDS = frozenset({"id", "ids", "indices", "filenames"})
+
+Parts = dict[int, RawTable]
+
+
+def join_fold_files(tables: Sequence[RawTable], options: ImportOptions) -> list[RawTable]:
+    """The tables, with those of a model's folds as one."""
+    folders = set.intersection(*({str(p) for p in Path(t.name).parents} for t in tables))
+    shared = max((len(folder) for folder in folders if folder != "."), default=0)
+    groups: dict[tuple[str, re.Pattern[str]], Parts] = {}
+    for table in _with_ids(tables):
+        folder, own = table.name[:shared], table.name[shared:]
+        pattern = next((p for p in (_FOLD, _SPLIT) if p.search(own)), _NUMBER)
+        name, number = folder + pattern.sub(words.EVERY_FOLD, own), [0, *pattern.findall(own)][-1]
+        if groups.setdefault((name, pattern), {}).setdefault(int(number), table) is not table:
+            groups[table.name, pattern] = {0: table}
+    labels = (p for (name, _), p in groups.items() if words.names_labels(Path(name).stem))
+    label_files = [table for parts in labels if len(parts) > 1 for table in parts.values()]
+    truth = [table.columns[-1] for table in label_files if table.columns]
+    # The flag is about the files that say "fold", if there are any.
+    worded = any(pattern is not _NUMBER and len(p) > 1 for (_, pattern), p in groups.items())
+    result: list[RawTable] = []
+    for (name, pattern), parts in groups.items():
+        named = pattern is _FOLD or (pattern is _SPLIT and is_run(parts))
+        how = options.fold_files if named or not worded else None
+        result += _joined(name, dict(sorted(parts.items())), truth, how, named, options)
+    return result
+
+
+def _joined(
+    name: str,
+    parts: Parts,
+    truth: list[Column],
+    how: str | None,
+    named: bool,
+    options: ImportOptions,
+) -> list[RawTable]:
+    files = list(parts.values())
+    if len(files) == 1 or how == "separate" or not (how or named or is_run(parts)):
+        return files
+    listed = f"{examples((table.name for table in files), 2)} differ only by a number"
+    if len({frozenset({*t.names, *(a.shape[1:] for a in t.arrays.values())}) for t in files}) > 1:
+        if how or named:
+            raise InputError(
+                f"{listed}, but have different columns.\nSave every fold alike. If each file is a "
+                "model, use --fold-files separate."
+            )
+        return files
+    roles = [describe_samples(table, options, spare=True)[0] for table in files]
+    keys = [key for found in roles if (key := found.get("id") or found.get("index"))]
+    # A count of the rows that starts again in each file is no id.
+    keyed = len(keys) == len(files) and not all(key.is_counter for key in keys)
+    sizes = [len(key.text.unique()) for key in keys]
+    union = len(pa.concat_arrays([key.text for key in keys]).unique()) if keyed else None
+    if not (how or named or union == sum(sizes)):
+        return files
+    table = _stacked(name, parts)
+    if not how and (merged := _without_padding(table, files, keys)):
+        return [replace(merged, notes=(f"Each row is taken from the fold that has it: {name}.",))]
+    if not how and keyed:
+        how = "average" if union == min(sizes) else "stack"
+    truth = [found["label"] for found in roles if "label" in found] or truth
+    how = how or _without_ids(files, truth, listed)
+    if how == "stack":
+        counts = [] if keyed else [key.name for key in keys]
+        note = f"The files of a model's folds are stacked: {name}."
+        return [
+            replace(
+                table.without(counts), notes=(note,), id_name=keys[0].name * keyed if keys else ""
+            )
+        ]
+    if not keys:
+        if len(set(map(len, files))) > 1:
+            raise InputError(f"{listed}, but have different numbers of rows to average.")
+        keys = [Column(ROW_NAMES, pa.array(np.tile(np.arange(len(files[0])), len(files))))]
+        table = replace(table.without([ROW_NAMES]), columns=(keys[0], *table.columns))
+    note = (
+        f"Files that predict the same samples in each fold are averaged: {name}. To keep each as "
+        "a model, use --fold-files separate."
+    )
+    return [replace(table, notes=(note,), id_name=keys[0].name, averaged=True)]
+
+
+def _without_ids(files: Sequence[RawTable], truth: Sequence[Column], listed: str) -> str:
+    """Labels that differ prove other samples. Labels that agree may just be sorted."""
+    if any(column.values != truth[0].values for column in truth):
+        return "stack"
+    tail = "/".join(Path(files[0].name).parts[-3:])
+    held_out = words.has_word(tail, frozenset({"oof", "val", "valid", "validation"}))
+    tested = words.has_word(files[0].stem, frozenset({"test", "sub", "submission"}))
+    if len(set(map(len, files))) == 1 and (tested or not (truth or held_out)):
+        return "average"
+    raise InputError(
+        f"{listed}, and have no ids to show if they hold the same samples.\nIf each is a fold "
+        "with its own samples, use --fold-files stack; any separate labels must be in fold order. "
+        "If they predict the same samples, use --fold-files average or --fold-files separate."
+    )
+
+
+def _without_padding(
+    table: RawTable, files: Sequence[RawTable], keys: Sequence[Column]
+) -> RawTable | None:
+    """The rows that hold scores, if each file has every sample, with zeros outside its fold."""
+    scores = [c.numbers for c in table.columns if c.fractional and not words.names_labels(c.name)]
+    scores += [a for name, a in table.arrays.items() if a.dtype.kind == "f" and a.ndim == 2]
+    if not scores or len(set(map(len, files))) > 1 or any(k.text != keys[0].text for k in keys):
+        return None
+    filled = [np.nan_to_num(np.asarray(s)).reshape(len(table), -1).any(axis=1) for s in scores]
+    for mask in (mask.reshape(len(files), -1) for mask in filled):
+        if mask.sum(axis=0).max() == 1:
+            return table.take(mask.argmax(axis=0) * len(files[0]) + np.arange(len(files[0])))
+    return None
+
+
+def _stacked(name: str, parts: Parts) -> RawTable:
+    first, *_ = files = list(parts.values())
+    columns = []
+    for column in first.columns:
+        saved = [c.saved for table in files for c in table.columns if c.name == column.name]
+        if len({array.type for array in saved}) > 1:
+            saved = [array.cast(pa.string()) for array in saved]
+        columns.append(Column(column.name, pa.concat_arrays(saved)))
+    if not usual_column(first, "fold") and "fold" not in first.names:
+        columns.append(Column("fold", pa.array(np.repeat(list(parts), list(map(len, files))))))
+    arrays = {key: np.concatenate([table.arrays[key] for table in files]) for key in first.arrays}
+    sizes = {table.name: len(table) for table in files}
+    return replace(first, name=name, columns=tuple(columns), arrays=arrays, parts=sizes)
+
+
+def _with_ids(tables: Sequence[RawTable]) -> list[RawTable]:
+    """``ids.npy`` serves the files in its folder, and ``rf_ids.npy`` those of that model."""
+    lists = {
+        (Path(table.name).parent, words.model_name(table.stem, _IDS)): table
+        for table in tables
+        if len(table.names) == len(table.columns) == 1
+        and words.has_word(table.stem, _IDS)
+        and 2 * len(table.columns[0].distinct) > len(table)
+        and not table.columns[0].fractional
+    }
+    result, used = [], set()
+    for table in tables:
+        folder, model = Path(table.name).parent, words.model_name(table.stem, words.LABEL)
+        ids = lists.get((folder, model)) or lists.get((folder, ""))
+        if ids and ids is not table and len(ids) == len(table):
+            used.add(ids)
+            if "id" not in table.names and table not in lists.values():
+                table = replace(table, columns=(Column("id", ids.columns[0].saved), *table.columns))
+        result.append(table)
+    return [table for table in result if table not in used]

@@ -1,0 +1,73 @@
+"""Load the files, and skip those whose content shows that they are no model's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from prune_cli.core.errors import PruneError
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.formats import load_table
+from prune_cli.io.importers.json_shapes import NoTableError
+from prune_cli.io.importers.options import ImportOptions, is_named
+from prune_cli.io.importers.raw_tables import ROW_NAMES, RawTable, is_nameless
+from prune_cli.io.importers.sample_columns import id_rank
+from prune_cli.io.importers.sources import SAFETENSORS, stem_and_format
+from prune_cli.io.tables import EXCEL
+
+_TELLING_ROWS = 20
+
+
+def load_tables(
+    paths: Sequence[Path], named: Sequence[str], options: ImportOptions
+) -> tuple[list[RawTable], list[Path]]:
+    """The tables, and the files that are skipped, which those ``named`` by the user never are."""
+    labels = Path(options.labels).resolve() if options.labels else None
+    tables: dict[Path, RawTable] = {}
+    errors: dict[Path, PruneError] = {}
+    for path in (path for path in paths if path.resolve() != labels):
+        try:
+            tables[path] = load_table(path, options)
+        except PruneError as error:
+            errors[path] = error
+    required = {*map(Path, named), *filter(_has_model_name, paths)}
+    sure = {p: t for p, t in tables.items() if p in required or _may_predict(t, options)}
+    # Programs leave notes and weights in these formats, so they count only if models use them.
+    unused = {".txt", EXCEL, SAFETENSORS} - {stem_and_format(path)[1] for path in sure}
+    for path, failure in errors.items():
+        other = isinstance(failure, NoTableError) or stem_and_format(path)[1] in unused
+        if path in required or not (sure and other):
+            raise failure
+    sizes = set(map(len, sure.values()))
+    kept = {
+        path: table
+        for path, table in tables.items()
+        if path in sure or not sure or any(n <= 2 * len(table) <= 4 * n for n in sizes)
+    }
+    result = list(kept.values())
+    if options.labels:
+        # What is left out of the models' files may be just what the file of labels is there for.
+        everything = replace(options, exclude=(), prediction_column=(), met=set())
+        result.append(replace(load_table(Path(options.labels), everything), holds_labels=True))
+    return result, [path for path in (*errors, *tables) if path not in kept]
+
+
+def _has_model_name(path: Path) -> bool:
+    stem, marks = stem_and_format(path)[0], words.PREDICTED | words.PROBABILITY | {"oof"}
+    return words.has_word(stem, marks) and not words.has_word(stem, frozenset({"results"}))
+
+
+def _may_predict(table: RawTable, options: ImportOptions) -> bool:
+    """Whether it is unlike a list of settings, of metrics or of words."""
+    flagged = [*options.prediction_column, *options.named_columns.values()]
+    columns = [column for column in table.columns if column.name != ROW_NAMES]
+    if len(table.names) == len(columns) == 1 and is_nameless(columns[0].name):
+        return columns[0].numbers is not None or not columns[0].unique
+    return bool(table.arrays) or any(
+        words.has_word(column.name, words.PREDICTED | words.PROBABILITY | {"oof"})
+        or words.names_labels(column.name)
+        or is_named(column.name, flagged)
+        or (len(column) >= _TELLING_ROWS and (column.inside_unit or id_rank(column) > 2))
+        for column in columns
+    )

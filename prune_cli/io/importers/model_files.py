@@ -1,0 +1,175 @@
+"""Read every file, tell those of labels from those of models, and give each model a name."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from prune_cli.core.errors import InputError, OptionError, examples
+from prune_cli.core.task import REGRESSION
+from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.array_axes import KnownTargets
+from prune_cli.io.importers.fold_files import join_fold_files
+from prune_cli.io.importers.options import ImportOptions, is_named
+from prune_cli.io.importers.parsed_files import ParsedFile, parse_labels, parse_models
+from prune_cli.io.importers.prediction_columns import correlation
+from prune_cli.io.importers.raw_tables import RawTable
+from prune_cli.io.importers.sources import path_names
+from prune_cli.io.importers.targets import OtherTaskError
+from prune_cli.io.score_kinds import evident_kind
+
+
+def parse_files(
+    tables: Sequence[RawTable], options: ImportOptions
+) -> tuple[list[ParsedFile], ImportOptions]:
+    """The files of models and then those of labels, and the options with any evident task."""
+    _require_columns(tables, options)
+    if options.task:
+        return _parse_all(tables, options), options
+    try:
+        files = _parse_all(tables, options)
+    except OtherTaskError as error:
+        return parse_files(tables, replace(options, task=error.task.name))
+    except InputError:
+        if found := _as_regression(tables, options):
+            return found
+        raise
+    return (not _fit_classes(files) and _as_regression(tables, options)) or (files, options)
+
+
+def _fit_classes(files: Sequence[ParsedFile]) -> bool:
+    classes = {label for f in files if "label" in f.roles for label in f.roles["label"].distinct}
+    scores = [output.scores for f in files for output in f.outputs if output.scores is not None]
+    for values in scores:
+        logits = values.shape[1] == len(classes) and (values < 0).any()
+        if not (logits or evident_kind(values) == "probabilities"):
+            return False
+    return True
+
+
+def _as_regression(
+    tables: Sequence[RawTable], options: ImportOptions
+) -> tuple[list[ParsedFile], ImportOptions] | None:
+    """The files, if most models give fractions on the scale of the whole-number labels."""
+    try:
+        options = replace(options, task=REGRESSION.name)
+        files = _parse_all(tables, options)
+    except (InputError, OptionError):
+        return None
+    # Regressors rise and fall together, and the scores of classes do not.
+    if any(f.outputs[1:] and correlation(f.outputs[0].scores, f.outputs[-1]) < 0.3 for f in files):
+        return None
+    label = next((file.roles["label"] for file in files if "label" in file.roles), None)
+    outputs, evident = [output for file in files for output in file.outputs], 0
+    for output in outputs:
+        assert output.scores is not None
+        values = output.scores[np.isfinite(output.scores)]
+        if words.has_word(output.described, words.PROBABILITY) or not (values % 1).any():
+            continue
+        if label is None or label.numbers is None:
+            evident += np.median(np.abs(values)) > 100  # Neither a logit nor a percentage.
+        elif len(label.distinct) > 2 and ((values < 0) | (values > 1)).any():
+            evident += (
+                abs(values.mean() - np.nanmean(label.numbers)) <= np.nanstd(label.numbers) / 2
+            )
+    return (files, options) if 2 * evident >= len(outputs) else None
+
+
+def _parse_all(tables: Sequence[RawTable], options: ImportOptions) -> list[ParsedFile]:
+    tables = join_fold_files(tables, options)
+    labels = {table: parse_labels(table, options) for table in tables if table.holds_labels}
+    tables = [table for table in tables if table not in labels]
+    labels |= _label_files(tables, options)
+    tables = [table for table in tables if table not in labels]
+    predicted = any(words.has_word(name, words.OUTPUT) for t in tables for name in t.names)
+    known = KnownTargets(predicted=predicted and not labels)
+    for file in labels.values():
+        known = known.with_labels(file.roles["label"], options)
+    known = replace(known, classes=options.classes or known.classes)
+    files = [f for t in tables for f in parse_models(t, options, known, alone=len(tables) == 1)]
+    files = _named(files, options)
+    for glob in options.exclude:
+        if not any(is_named(name, [glob]) for name in options.met):
+            raise OptionError(f"--exclude {glob!r} matches no file, column or model.")
+    if not files:
+        raise InputError(f"{[*tables, *labels][0].name}: there are no predictions to import.")
+    return [*files, *labels.values()]
+
+
+def _require_columns(tables: Sequence[RawTable], options: ImportOptions) -> None:
+    names = list(dict.fromkeys(name for table in tables for name in table.names if name))
+    predictions = (("prediction", name) for name in options.prediction_column)
+    for role, wanted in [*options.named_columns.items(), *predictions]:
+        if not any(is_named(name, [wanted]) for name in names):
+            raise OptionError(
+                f"No file has a column {wanted!r} for --{role.split()[0]}-column. "
+                f"The columns are: {examples(names, 8) or 'none'}."
+            )
+
+
+def _label_files(tables: Sequence[RawTable], options: ImportOptions) -> dict[RawTable, ParsedFile]:
+    """The files that are named after labels and hold nothing else.
+
+    "y_true" is plain. "cifar_labels" counts if no other file is named that way. "rf_labels" and
+    "svm_labels" are predictions, unless other files hold those of "rf" and "svm".
+    """
+    found = [table for table in tables if words.names_labels(table.stem)]
+    if not found and not options.labels:
+        found = [
+            table
+            for table in tables
+            if words.has_word(table.stem, frozenset({"labels", "targets"}) | words.TRUE)
+            and not words.has_word(table.stem, words.OUTPUT)
+        ]
+        models = {words.model_name(table.stem) for table in tables if table not in found}
+        paired = all(words.model_name(t.stem, words.LABEL | words.TRUE) in models for t in found)
+        found = found if len(found) == 1 or paired else []
+    files = {}
+    for table in found if len(found) < len(tables) else ():
+        chosen = any(is_named(name, options.prediction_column) for name in table.names)
+        if not (chosen or any(words.has_word(name, words.OUTPUT) for name in table.names)):
+            try:
+                files[table] = parse_labels(table, options)
+            except InputError:
+                if words.names_labels(table.stem) or len(found) == 1:
+                    raise
+    return files
+
+
+def _named(files: list[ParsedFile], options: ImportOptions) -> list[ParsedFile]:
+    """A file names its only model. Names that clash take on the file's and then its folders'."""
+    parts: list[list[str]] = []
+    for file in files:
+        outer = path_names(Path(file.table.name))
+        alone = len(file.outputs) == 1 and not file.model and not file.outputs[0].axes
+        parts += [outer if alone or not o.model else [o.model, *outer] for o in file.outputs]
+    own = [part[0] for part in parts]
+    # What every model is called, such as "results", tells none from another.
+    while len(parts) > 1 and len({part[0] for part in parts}) == 1 < min(map(len, parts)):
+        parts = [part[1:] for part in parts]
+    names = [part[0] for part in parts]
+    for depth in range(1, max(map(len, parts), default=0)):
+        counts = Counter(names)
+        names = [
+            "_".join(part[depth::-1]) if counts[name] > 1 else name
+            for name, part in zip(names, parts, strict=True)
+        ]
+    owners = [file.name for file in files for _ in file.outputs]
+    for name, count in Counter(names).items():
+        if count > 1:
+            places = [place for place, other in enumerate(names) if other == name]
+            raise InputError(
+                f"{owners[places[0]]} and {owners[places[1]]} would both be model "
+                f"{own[places[0]]!r}.\nImport validation and test files one set at a time, "
+                "as with 'oof_*', or leave some out with --exclude."
+            )
+    fresh, result = iter(names), []
+    for file in files:
+        outputs = [replace(output, model=next(fresh)) for output in file.outputs]
+        if kept := tuple(output for output in outputs if not options.excludes(output.model)):
+            result.append(replace(file, outputs=kept))
+    return result

@@ -1,0 +1,74 @@
+"""Samples that a file predicts more than once: padded, cross-validated again, or once a fold."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import InputError, examples
+from prune_cli.io import cells
+from prune_cli.io.importers.outputs import Output
+from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.raw_tables import Column
+
+
+def one_row_each(file: ParsedFile, key: Column, average: bool) -> ParsedFile:
+    """The file with a row for each id, in the order in which they first appear."""
+    if key.text.null_count:
+        raise file.error(f"column {key.name!r}", cells.missing(key.text), "the id is missing.")
+    samples = cells.numbers(key.text.dictionary_encode().indices)
+    if samples.max() + 1 == len(samples):
+        return file
+    first, counts = np.unique(samples, return_index=True, return_counts=True)[1:]
+    varying = {role for role, column in file.roles.items() if not column.is_constant_in(key)}
+    conflict = sorted(varying - {"fold", "index", "id"})
+    if conflict or not (average or file.table.averaged):
+        advice = (
+            "If they come from repeated cross-validation, use --average-repeats. If there is a "
+            "row for each model and sample, name the model with --model-column"
+        )
+        if conflict:
+            advice = (
+                f"Their {file.roles[conflict[0]].name!r} differs, so they are not the same samples."
+                " If they are groups, name the column with --group-column"
+            )
+        elif all(output.take(first[samples]).equals(output) for output in file.outputs):
+            advice = "The rows are copies, as a sampler pads. Drop them with --average-repeats"
+        raise InputError(
+            f"{file.name}: {np.sum(counts > 1):,} of the ids in column {key.name!r} are repeated: "
+            f"{examples(key.text.take(first[counts > 1][:3]).to_pylist())}.\n{advice}. Another "
+            "id, or two as a,b, is named with --id-column."
+        )
+    result = file.take(first)
+    note = f"{file.name}: {len(file):,} rows are averaged into {len(first):,} samples."
+    return replace(
+        result,
+        table=result.table if file.table.averaged else result.table.noted(note),
+        roles={role: column for role, column in result.roles.items() if role not in varying},
+        outputs=tuple(_averaged(output, samples, first) for output in file.outputs),
+    )
+
+
+def _averaged(output: Output, samples: Array, first: Array) -> Output:
+    """The mean of each sample's scores, and the commonest of its classes."""
+    result, agrees = output.take(first), np.ones(len(samples), bool)
+    if output.votes is not None:
+        names, votes = cells.distinct(output.votes)
+        pairs = samples.astype(np.int64) * len(names) + votes
+        _, index, support = np.unique(pairs, return_inverse=True, return_counts=True)
+        order = np.lexsort((-support[index], samples))
+        winners = order[np.searchsorted(samples[order], np.arange(len(first)))]
+        result, agrees = output.take(winners), votes == votes[winners][samples]
+    if output.scores is None:
+        return result
+    sums = np.zeros((len(first), output.width))
+    np.add.at(
+        sums, samples, output.scores * agrees[:, None] if output.confidence else output.scores
+    )
+    means = (sums / np.bincount(samples)[:, None]).astype(output.scores.dtype)
+    zeros = np.bincount(samples, output.zeros) >= (1 if output.width > 1 else np.bincount(samples))
+    return replace(
+        result, scores=means, zeros=zeros, votes=result.votes if output.confidence else None
+    )

@@ -1,0 +1,117 @@
+"""Rows that are not predictions are named and counted, and the advised flag deals with them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import prune_cli
+from tests.io.importers.saved import (
+    IDS,
+    LOGITS,
+    NUMBERS,
+    ONE,
+    P2,
+    PETS,
+    VOTES,
+    Y2,
+    N,
+    P,
+    Y,
+    advice,
+    check,
+    each,
+    first_flag,
+    run,
+    save,
+)
+
+LATE = np.arange(N) >= 15
+
+
+@pytest.mark.parametrize("blank", [[0, 1, 2], [1]])
+def test_single_scores_that_were_never_predicted(blank):
+    each("{}.csv", lambda m: {"y": Y2, "oof": ONE[m] * (LATE | (m not in blank))})
+    (warning,) = [text for text in run().warnings if "exactly 0" in text]
+    assert warning.startswith("15 of 60 rows")
+    assert check(P2[:, LATE], Y2[LATE], **first_flag(warning)).dropped == 15
+
+
+def test_a_forest_may_truly_give_zero():
+    each("{}.csv", lambda m: {"y": Y2, "oof": (ONE[m] * (LATE | Y2)).round(1)})
+    assert not [text for text in run().warnings if "exactly 0" in text]
+
+
+def test_rows_of_zeros_are_no_probabilities():
+    each("{}.npz", lambda m: {"probs": P[m] * LATE[:, None], "labels": Y})
+    check(P[:, LATE], Y[LATE], **advice("every score is 0, in 15 rows"))
+
+
+def test_rows_of_zeros_among_logits():
+    each("{}.npz", lambda m: {"logits": LOGITS[m] * LATE[:, None], "labels": Y})
+    check(P[:, LATE], Y[LATE], **first_flag(run().warnings[0]))
+
+
+@pytest.mark.parametrize(
+    ("saved", "read", "mark", "cause"),
+    [
+        (LOGITS, P, -100, "15 rows with"),
+        (LOGITS - LOGITS.mean(), P, -1, "4 classes"),
+        (VOTES, VOTES, -100, "15 rows with"),
+        (P, P, -1, "4 classes"),
+        (P, P, 255, "4 classes"),
+    ],
+)
+def test_labels_that_mark_rows_to_ignore(saved, read, mark, cause):
+    each("{}.npz", lambda m: {"predictions": saved[m], "label_ids": np.where(LATE, Y, mark)})
+    check(read[:, LATE], Y[LATE], **advice(cause))
+
+
+def test_rows_that_a_sampler_repeats():
+    rows = np.r_[:N, :3]
+    each("{}.csv", lambda m: pd.DataFrame({"id": IDS, "y": Y, "pred": VOTES[m]}).iloc[rows])
+    check(VOTES, Y, **advice("3 of the ids .*\n.*copies"))
+
+
+@pytest.mark.parametrize("name", ["rowIndex", ".row", "sample_id", ""])
+def test_repeated_cross_validation(name):
+    def repeats(m):
+        scores = [{name: NUMBERS, "obs": Y2, "pred": ONE[k], "Resample": f"Rep{k}"} for k in (m, 0)]
+        return pd.concat(map(pd.DataFrame, scores))
+
+    each("{}.csv", repeats, shuffle=True)
+    check((P2 + P2[0]) / 2, Y2, **advice("60 of the ids"))
+
+
+def test_ids_with_different_labels_are_never_averaged():
+    each("{}.csv", lambda m: {"patient_id": np.arange(N) // 6, "y": Y, "pred": VOTES[m]})
+    assert "group_column" in advice("not the same samples", average_repeats=True)
+    check(VOTES, Y, group_column="patient_id")
+
+
+@pytest.mark.parametrize("last", ["Total,31,28.4\n", "Mean,0.5,0.47\nSum,,\n"])
+def test_summary_rows(last):
+    each("{}.csv", lambda m: {"id": NUMBERS, "y": Y2, "pred": ONE[m]})
+    for path in Path("runs").iterdir():
+        path.write_text(path.read_text() + last)
+    check(P2, Y2, **advice("from row 60, look like a summary"))
+
+
+def test_a_class_may_be_called_average():
+    classes = np.array(["average", "good", "poor"])
+    order = np.argsort(-Y)
+    each("{}.csv", lambda m: {"y": classes[Y[order]], "pred": classes[VOTES[m, order]]})
+    check(classes[VOTES[:, order]], classes[Y[order]])
+
+
+@pytest.mark.parametrize("classes", [PETS, np.arange(3)])
+@pytest.mark.parametrize("beside", [VOTES[0], P[0]])
+def test_a_missing_answer_can_count_as_wrong(classes, beside):
+    answers = np.where(LATE, classes[VOTES[1]].astype(object), None)
+    save("gbm.npy", beside if beside.ndim > 1 else classes[beside])
+    save("llm.jsonl", {"gold": classes[Y], "prediction": answers})
+    run(**advice("row 0 and 14 more"))
+    models = prune_cli.check("preds.parquet").models
+    expected = [np.mean(VOTES[0] == Y), np.mean((VOTES[1] == Y) & LATE)]
+    assert [model.accuracy for model in models] == pytest.approx(expected)
