@@ -207,7 +207,11 @@ def open_with(reader: Reader, pool: Pool | Input, name: str = "predictions") -> 
             "or use from_arrays."
         )
     try:
-        table = pa.RecordBatchReader.from_stream(pool).read_all()
+        table = (
+            pool
+            if isinstance(pool, pa.Table)
+            else pa.RecordBatchReader.from_stream(pool).read_all()
+        )
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"The frame cannot be read as a table: {error}") from error
     return reader.open_table(table, name)

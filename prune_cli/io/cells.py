@@ -15,8 +15,8 @@ import pyarrow as pa
 from prune_cli.core.arrays import Array, splitmix64
 
 types = pa.types
-_VIEWS = pa.ListViewType | pa.LargeListViewType
-_LISTS = pa.ListType | pa.LargeListType | pa.FixedSizeListType | _VIEWS
+_VIEWS = (pa.ListViewType, pa.LargeListViewType)
+_LISTS = (pa.FixedSizeListType, pa.ListType, pa.LargeListType, *_VIEWS)
 _STAND_INS = {
     pa.string_view(): pa.large_string(),
     pa.binary_view(): pa.large_binary(),
@@ -132,7 +132,9 @@ def list_lengths(array: Any) -> Array:
     array = storage(array)
     if not is_list(array.type):
         return np.ones(len(array))
-    return numbers(array.value_lengths())
+    if array.null_count or not types.is_fixed_size_list(array.type):
+        return numbers(array.value_lengths())
+    return np.full(len(array), array.type.list_size)
 
 
 def regular_rows(array: Any, width: int) -> Array | None:

@@ -13,6 +13,8 @@ from prune_cli.io.files import ParquetSource, reading
 
 # Row groups are joined until a chunk holds this many values, to spread the cost of opening it.
 CHUNK_VALUES = 2**23
+# An open column holds page buffers, so a short chunk is read whole, this many columns at a time.
+OPEN_COLUMNS = 128
 
 
 class Chunk(Protocol):
@@ -32,6 +34,7 @@ class FileChunk:
     row_groups: tuple[int, ...]
     first_row: int
     n_rows: int
+    n_values: int
 
     def read(self, columns: Sequence[str], length: int) -> Iterator[dict[str, Any]]:
         pieces = self._read(columns, length)
@@ -41,13 +44,20 @@ class FileChunk:
         keys = self.file.keys
         stored = [name for name in columns if name not in keys]
         with reading(self.file.name), self.file.open(stored) as file:
-            for batch in file.iter_batches(length, self.row_groups, stored):
+            for batch in self._batches(file, stored, length):
                 arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                 for name in keys.keys() & columns:
                     arrays[name] = pa.repeat(keys[name], batch.num_rows)
                 for name in self.file.uuids.intersection(stored):
                     arrays[name] = pa.ExtensionArray.from_storage(pa.uuid(), arrays[name])
                 yield arrays
+
+    def _batches(self, file: Any, columns: list[str], length: int) -> Any:
+        if len(columns) <= OPEN_COLUMNS or self.n_values > 4 * CHUNK_VALUES:
+            return file.iter_batches(length, self.row_groups, columns)
+        blocks = [file.read_row_groups(self.row_groups, names) for names in in_blocks(columns)]
+        arrays = [array for block in blocks for array in block.columns]
+        return pa.table(arrays, columns).to_batches(length)
 
     def where(self, column: str, row: int) -> tuple[str, int]:
         return self.file.name, self.first_row + row
@@ -71,6 +81,10 @@ class TableChunk:
         return self.name, row
 
 
+def in_blocks(columns: Sequence[str]) -> list[Sequence[str]]:
+    return [columns[start : start + OPEN_COLUMNS] for start in range(0, len(columns), OPEN_COLUMNS)]
+
+
 def file_chunks(file: ParquetSource) -> Iterator[FileChunk]:
     """The file's non-empty row groups, small ones joined."""
     groups: list[int] = []
@@ -82,7 +96,7 @@ def file_chunks(file: ParquetSource) -> Iterator[FileChunk]:
             n_rows += group.num_rows
             values += group.column(group.num_columns // 2).num_values * group.num_columns
         if groups and (values >= CHUNK_VALUES or index == file.metadata.num_row_groups - 1):
-            yield FileChunk(file, tuple(groups), first_row, n_rows)
+            yield FileChunk(file, tuple(groups), first_row, n_rows, values)
             groups, first_row, n_rows, values = [], first_row + n_rows, 0, 0
 
 

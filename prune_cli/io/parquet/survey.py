@@ -14,7 +14,7 @@ from prune_cli.core.batch import batch_length
 from prune_cli.core.predictions import MAX_CLASSES
 from prune_cli.core.runner import Runner
 from prune_cli.io import cells
-from prune_cli.io.parquet.chunks import Chunk
+from prune_cli.io.parquet.chunks import Chunk, in_blocks
 from prune_cli.io.parquet.layouts import WideTable
 
 Values = Counter[Any]
@@ -40,7 +40,9 @@ def merge_counts(by_chunk: Sequence[dict[str, Values]]) -> dict[str, Values]:
 
 
 def read_head(table: WideTable, columns: Sequence[str]) -> dict[str, Any]:
-    return next(table.chunks[0].read(columns, HEAD_ROWS)) if columns else {}
+    blocks = in_blocks(columns) if table.files or not columns else [columns]
+    heads = (next(table.chunks[0].read(names, HEAD_ROWS)) for names in blocks)
+    return {name: array for head in heads for name, array in head.items()}
 
 
 def first_fraction(

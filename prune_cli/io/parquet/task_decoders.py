@@ -18,6 +18,7 @@ from prune_cli.io.parquet.decode import LARGEST, Decoder, Plan
 from prune_cli.io.score_kinds import SUM_TOLERANCE
 
 _ROUNDING = 1e-6
+_CACHED_VALUES = 2**16
 _NO_PROBABILITY = "is not a probability. If these are logits, use --scores logits"
 
 
@@ -34,8 +35,10 @@ class ClassDecoder(Decoder):
             scores = np.stack([self.margins(column) for column in plan.kinds])
         else:
             scores = self.all_probabilities(shape)
-        for model, values in enumerate(scores):
-            votes[model] = first_largest(values) if values.shape[1] > 1 else values[:, 0] > 0
+        step = max(1, _CACHED_VALUES // scores[0].size)
+        for start in range(0, len(scores), step):
+            block = scores[start : start + step]
+            votes[start:][:step] = first_largest(block) if block.shape[2] > 1 else block[..., 0] > 0
         return votes, scores
 
     def labels(self, column: str) -> Array:
