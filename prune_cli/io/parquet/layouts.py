@@ -39,15 +39,12 @@ class WideTable:
         """One column, in pieces."""
         return (arrays[name] for chunk in self.chunks for arrays in chunk.read([name], 2**16))
 
-    def where(self, column: str, row: int) -> tuple[str, int]:
+    def error(self, column: str, row: int, detail: str) -> InputError:
         for chunk in self.chunks:
             if row < chunk.n_rows:
                 break
             row -= chunk.n_rows
-        return chunk.where(column, row)
-
-    def error(self, column: str, row: int, detail: str) -> InputError:
-        file, row = self.where(column, row)
+        file, row = chunk.where(column, row)
         if column not in self.roles.others:
             return InputError(f"{file}: column {column!r}, row {row}: {detail}.")
         return InputError(

@@ -23,10 +23,11 @@ from prune_cli.io.parquet import layouts, survey
 from prune_cli.io.parquet.contents import Contents, Inspector
 from prune_cli.io.parquet.decode import Plan
 from prune_cli.io.parquet.layouts import WideTable
+from prune_cli.io.parquet.model_kinds import KindFinder
 from prune_cli.io.parquet.roles import Roles, filter_models, find_roles
 from prune_cli.io.parquet.sample_columns import describe
 from prune_cli.io.parquet.task_decoders import TablePart
-from prune_cli.io.parquet.tasks import declared_task, infer_task
+from prune_cli.io.parquet.tasks import declared_task, infer_task, other_task, require_classes
 from prune_cli.io.score_kinds import SCORE_KINDS, not_a_model
 
 
@@ -65,10 +66,10 @@ class Reader:
         table = layouts.widen(replace(table, roles=self._roles(table)))
         models, roles = self._models(table), table.roles
         declared = declared_task(table, self.options, self.like)
-        task, guessed = (declared, ()) if declared else infer_task(table, models, self.options)
+        task, notices = (declared, []) if declared else infer_task(table, models, self.options)
         label = roles.label if task.exclusive else None
         if label:
-            _require_classes(table, label)
+            require_classes(table, label)
         by_chunk = survey.count_values(table, [*filter(None, (label, roles.fold))], self.runner)
         seen = survey.merge_counts(by_chunk)
         labels, folds = (
@@ -81,13 +82,14 @@ class Reader:
             )
         if roles.label and not (labels or survey.has_values(table, roles.label)):
             table = replace(table, roles=replace(roles, label=None))
+        finder = KindFinder(table, task, self.options.scores, self.like, self.lenient, notices)
         inspector = Inspector(
-            table, models, labels, self.options, self.like, self.runner, self.lenient, [*guessed]
+            table, models, labels, self.options, self.like, self.runner, finder, notices
         )
         try:
             contents = inspector.contents(task)
         except InputError as error:
-            raise InputError(f"{error}{'' if declared else _other_task(table, models)}") from error
+            raise InputError(f"{error}{'' if declared else other_task(table, models)}") from error
         classes = contents.classes
         if self.like and self.like.classes:
             classes = class_order.align_classes(
@@ -114,7 +116,7 @@ class Reader:
             model_weights=self._model_weights(table, models),
             declared_combine=table.metadata.combine if table.metadata.combine != "sum" else None,
             options=self._options(table),
-            notices=tuple(inspector.notices),
+            notices=tuple(notices),
             runner=self.runner,
         )
         return pool if self.kept_only else describe(pool, table, lenient=self.lenient)
@@ -208,24 +210,6 @@ class Reader:
                 "Leave it out with --exclude."
             )
         return tuple(weights.tolist())
-
-
-def _require_classes(table: WideTable, label: str) -> None:
-    if not cells.is_scalar(kind := table.types[label]):
-        raise table.error(label, 0, f"has type {kind}, and classification needs one class")
-    if found := survey.first_fraction(table, label, infinite=True):
-        detail = f"{found[1]:g} is not a class. For numeric targets, use --task regression"
-        raise table.error(label, found[0], detail)
-
-
-def _other_task(table: WideTable, models: list[str]) -> str:
-    """Advice on the task that a table of this shape could also be."""
-    label, types = table.roles.label, [table.types[name] for name in models]
-    if all(map(cells.is_number, types)) and (not label or cells.is_number(table.types[label])):
-        return "\nIf the models predict numbers, use --task regression."
-    if not label and all(map(cells.is_list, types)):
-        return "\nIf a sample can have several labels, use --task multilabel."
-    return ""
 
 
 def _strata(values: dict[Any, int], plan: Plan) -> dict[int, int]:

@@ -38,6 +38,8 @@ def describe(pool: Predictions, table: WideTable, *, lenient: bool) -> Predictio
             "samples. If they only say how much a row matters, use --importance-weights: the "
             f"effective size is then {sums.effective_size:,.0f}."
         )
+    if pool.options.importance_weights and not sums:
+        notices.append("There is no weight column, so --importance-weights changes nothing.")
     pool = replace(pool, id_hashes=hashes, weight_sums=sums, notices=tuple(notices))
     return pool.described_by(columns, (chunk.n_rows for chunk in table.chunks))
 

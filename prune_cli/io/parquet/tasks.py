@@ -22,28 +22,42 @@ def declared_task(table: WideTable, options: ReadOptions, like: Selection | None
     return get_task(like.task)
 
 
-def infer_task(
-    table: WideTable, models: list[str], options: ReadOptions
-) -> tuple[Task, tuple[str, ...]]:
+def infer_task(table: WideTable, models: list[str], options: ReadOptions) -> tuple[Task, list[str]]:
     """The task, and a notice if the labels alone do not show it."""
     label = table.roles.label
     if label and cells.is_list(table.types[label]):
         _refuse_one_hot(table, label, models)
-        return MULTILABEL, ()
+        return MULTILABEL, []
     named = options.classes or table.metadata.classes or options.scores
     if not label or named or not cells.is_number(table.types[label]):
-        return CLASSIFICATION, ()
+        return CLASSIFICATION, []
     if survey.first_fraction(table, label):
-        return REGRESSION, ()
+        return REGRESSION, []
     reals = [name for name in models if cells.is_real(table.types[name])]
     head = np.array([cells.numbers(array) for array in survey.read_head(table, reals).values()])
     fractional = sum(cells.fractions(values).any() for values in head)
     unbounded = table.roles.base_margin or np.any((head < 0) | (head > 1))
     if 2 * fractional > len(models) and unbounded and survey.has_three_values(table, label):
-        return REGRESSION, (
-            "Read as regression: the labels are whole numbers, but the predictions are not.",
-        )
-    return CLASSIFICATION, ()
+        return REGRESSION, ["Read as regression: the labels are whole, but not the predictions."]
+    return CLASSIFICATION, []
+
+
+def require_classes(table: WideTable, label: str) -> None:
+    if not cells.is_scalar(kind := table.types[label]):
+        raise table.error(label, 0, f"has type {kind}, and classification needs one class")
+    if found := survey.first_fraction(table, label, infinite=True):
+        detail = f"{found[1]:g} is not a class. For numeric targets, use --task regression"
+        raise table.error(label, found[0], detail)
+
+
+def other_task(table: WideTable, models: list[str]) -> str:
+    """Advice on the task that a table of this shape could also be."""
+    label, types = table.roles.label, [table.types[name] for name in models]
+    if all(map(cells.is_number, types)) and (not label or cells.is_number(table.types[label])):
+        return "\nIf the models predict numbers, use --task regression."
+    if not label and all(map(cells.is_list, types)):
+        return "\nIf a sample can have several labels, use --task multilabel."
+    return ""
 
 
 def _refuse_one_hot(table: WideTable, label: str, models: list[str]) -> None:

@@ -44,7 +44,9 @@ def test_probabilities_kept_from_a_mixed_pool_stay_probabilities(kinds, outputs)
 @pytest.mark.parametrize("kind", ["logits", None])
 def test_a_pool_that_was_declared_logits_stays_so(kind):
     chosen = selection({"p": kind, "q": kind}, scores="logits")
-    assert_allclose(kept(chosen, {"p": P, "q": Q})[0], softmax(P, axis=1))
+    scores, notices = kept(chosen, {"p": P, "q": Q})
+    assert_allclose(scores, softmax(P, axis=1))
+    assert "look like probabilities" in notices[0]
 
 
 def test_a_few_rows_do_not_change_a_kind():
@@ -58,6 +60,11 @@ def test_a_file_that_evidently_holds_another_kind_gets_a_notice(kind, saved):
     scores, notices = kept(selection({"p": kind}), {"p": saved})
     assert_allclose(scores, P)
     assert f"for the selection it gave {kind}" in notices[0]
+
+
+def test_logits_in_place_of_a_mixed_pools_probabilities():
+    chosen = selection({"p": "probabilities", "z": "logits"}, scores="logits")
+    assert_allclose(kept(chosen, {"p": np.log(P)}, scores="logits")[0], P)
 
 
 def test_an_explicit_flag_wins():
