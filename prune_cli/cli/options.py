@@ -139,6 +139,7 @@ choosing = bundle(
     setting(
         "--combine", "How kept models predict. [default: by pool]", type=click.Choice(list(RULES))
     ),
+    setting("--tune-threshold", "Fit a decision threshold, one a label, or cut points for qwk."),
     setting("--folds", "Folds for the estimate; 0 leaves it out."),
     seed,
 )

@@ -78,6 +78,38 @@ class SubdividedPart:
 
 
 @dataclass(frozen=True)
+class ThinnedPart:
+    """A random ``share`` of a part's samples, which depends on their row numbers alone."""
+
+    inner: Part
+    first_row: int
+    share: float
+
+    @property
+    def class_counts(self) -> Array:
+        return self.inner.class_counts
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        start = self.first_row
+        for batch in self.inner.batches(request):
+            draws = splitmix64(np.arange(start, start + len(batch))) / 2.0**64
+            start += len(batch)
+            if len(kept := np.flatnonzero(draws < self.share)):
+                yield batch.samples(kept)
+
+
+def part_sizes(parts: Sequence[Part]) -> list[int]:
+    return [int(part.class_counts.sum()) for part in parts]
+
+
+def thin(parts: Sequence[Part], share: float) -> tuple[Part, ...]:
+    starts = np.cumsum([0, *part_sizes(parts)]).tolist()
+    return tuple(
+        ThinnedPart(part, start, share) for part, start in zip(parts, starts, strict=False)
+    )
+
+
+@dataclass(frozen=True)
 class BlockFilter:
     """A part with only some of its blocks. It is not split again."""
 

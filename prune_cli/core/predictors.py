@@ -111,6 +111,7 @@ class WeightedPredictor(Predictor):
     thresholds : (n_candidates, n_thresholds) or None; see `Task.decide_at`
     levels : the values that the thresholds of a regression separate
     link : how the margins of a regressor become its prediction
+    floor : what a fitted rule adds to a probability before taking its logarithm
     description : what is done with the kept models, to follow "Keep 4 models and"
     normalized : whether only the ratios of the weights matter
     fitted : whether its weights are refitted once the models are chosen
@@ -121,6 +122,7 @@ class WeightedPredictor(Predictor):
     thresholds: Array | None = None
     levels: tuple[float, ...] = ()
     link: str | None = None
+    floor: float | None = None
 
     name: ClassVar[str]
     description: ClassVar[str]
@@ -207,7 +209,7 @@ def joined(predictors: Sequence[Predictor]) -> list[Predictor]:
     def kind(predictor: Predictor) -> object:
         if not isinstance(predictor, WeightedPredictor):
             return id(predictor)
-        return type(predictor), list(predictor.arrays)
+        return type(predictor), list(predictor.arrays), predictor.floor
 
     result: list[Predictor] = []
     for _, run in groupby(predictors, kind):

@@ -24,6 +24,7 @@ def selection_predictor(selection: Selection, predictions: Predictions) -> Weigh
         _row(selection.thresholds),
         selection.levels,
         selection.link,
+        selection.floor,
     )
 
 

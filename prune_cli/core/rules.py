@@ -70,7 +70,7 @@ class Stack(WeightedPredictor):
     def outputs(self, batch: Batch) -> Array:
         assert batch.scores is not None and self.intercept is not None
         used = np.flatnonzero(self.weights.any(axis=0))
-        margins = self.task.to_margins(batch.scores[used])
+        margins = self.task.to_margins(batch.scores[used], self.floor or 0)
         mixed = self.with_weights(self.weights[:, used]).mix(margins)
         return self.task.from_margins(mixed + self.intercept[:, None].astype(mixed.dtype))
 

@@ -50,6 +50,7 @@ class Scores:
     covariance: Array
     degrees: float = math.inf
     resolution: float = 0.0
+    clustered: bool = False
 
     @property
     def tie(self) -> float:
@@ -145,10 +146,10 @@ class ScoreSums:
             if metric and metric.by_class:
                 resolution /= len(shares) * max(shares.min(), 1 / size)
         if metric is None:
-            return Scores(means, covariance, degrees)
+            return Scores(means, covariance, degrees, 0.0, bool(self.clusters.size))
         values = metric.from_mean(means)
         if metric.root:
             slopes = ratio(0.5, values[: len(first)])
             covariance = covariance * np.outer(slopes, slopes)
-        discrete = not (metric.needs_outputs or metric.function)
-        return Scores(values, covariance, degrees, resolution * discrete)
+        step = float(not metric.needs_outputs) if metric.step is None else metric.step
+        return Scores(values, covariance, degrees, resolution * step, bool(self.clusters.size))

@@ -56,16 +56,19 @@ def score_candidates(
         pieces_, batches = zip(*predictions.scan(work_kept, scores=scores), strict=True)
         samples = join_batches(batches)
         for observed in np.concatenate(pieces_, axis=1):
-            mean, values = _finished(observed, samples, metric)
+            if paired is None or len(kept) < paired:
+                mean, values = _finished(observed, samples, metric)
+                kept.append(values)
+            else:
+                mean = _mean(observed, samples, metric)
             means.append(mean)
-            kept += [values] if paired is None or len(kept) < paired else []
     per_sample = np.array(kept).reshape(-1, len(samples)) if metric.finish else None
     if per_sample is not None:
         found = ScoreSums.of(per_sample, samples, n_classes=n_classes).scores(metric)
         return replace(found, values=metric.from_mean(np.array(means)))
     found = ScoreSums.of(np.zeros((0, len(samples))), samples, n_classes=n_classes).scores()
     covariance = bootstrap_covariance(kept, samples, metric, replicates)
-    return Scores(np.array(means), covariance, found.degrees)
+    return replace(found, values=np.array(means), covariance=covariance)
 
 
 def score_batch(batch: Batch, predictor: Predictor, metric: Metric) -> Array:
@@ -77,7 +80,7 @@ def score_observed(observed: Array, batch: Batch, metric: Metric) -> Array:
     """The scores, given what ``metric.observe`` returns for the batch."""
     if metric.streams:
         return metric.from_mean(observed @ (batch.frequencies / batch.frequencies.sum()))
-    return metric.from_mean(np.array([_finished(one, batch, metric)[0] for one in observed]))
+    return metric.from_mean(np.array([_mean(one, batch, metric) for one in observed]))
 
 
 def observe(batch: Batch, candidates: Candidates, metric: Metric) -> Array:
@@ -101,6 +104,12 @@ def pieces(batch: Batch, n_candidates: int) -> Iterator[Batch]:
     step = max(1, _WORKING_CELLS // (max(n_candidates, len(batch.votes)) * width))
     for start in range(0, len(batch), step):
         yield batch.samples(slice(start, start + step))
+
+
+def _mean(observed: Array, samples: Batch, metric: Metric) -> float:
+    if metric.unweighted and samples.weights is None:
+        return metric.unweighted(observed, samples.truth)
+    return _finished(observed, samples, metric)[0]
 
 
 def _finished(observed: Array, samples: Batch, metric: Metric) -> tuple[float, Array]:

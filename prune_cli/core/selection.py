@@ -93,7 +93,8 @@ class Selection:
     ----------
     models : the kept models and their weights, which sum to 1 under "mean" and "vote"
     link : under "sum", ``"log"`` if a regressor predicts the exponential of its margin
-    intercept : under "stack", one for each output
+    intercept, floor : under "stack", one intercept for each output, and what is added to a
+        probability before its logarithm
     thresholds, pool_thresholds : where the selection and the full pool cut their outputs
     levels : the values that the thresholds of a regression separate
     objective : what the method optimized, in words
@@ -112,6 +113,7 @@ class Selection:
     link: str | None = None
     models: tuple[WeightedModel, ...]
     intercept: tuple[float, ...] | None = None
+    floor: float | None = None
     thresholds: tuple[float, ...] | None = None
     levels: tuple[float, ...] = field(default=(), repr=False)
     chosen_method: str | None = None

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from prune_cli.core.arrays import Array
-from prune_cli.core.blocks import SubdividedPart, stratify
+from prune_cli.core.blocks import SubdividedPart, part_sizes, stratify
 from prune_cli.core.errors import OptionError
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.sample_columns import with_codes
@@ -215,12 +215,14 @@ def _forward(periods: Array) -> tuple[Split, ...]:
 
 
 def _with_blocks(predictions: Predictions, blocks: Array) -> Predictions:
-    parts = with_codes(predictions.parts, _sizes(predictions), {"fold": blocks.astype(np.int16)})
+    parts = with_codes(
+        predictions.parts, part_sizes(predictions.parts), {"fold": blocks.astype(np.int16)}
+    )
     return replace(predictions, parts=parts, n_folds=int(blocks.max()) + 1)
 
 
 def _subdivided(predictions: Predictions, splits: tuple[Split, ...]) -> Folds:
-    starts = np.cumsum([0, *_sizes(predictions)]).tolist()
+    starts = np.cumsum([0, *part_sizes(predictions.parts)]).tolist()
     parts = map(SubdividedPart, predictions.parts, starts, [SUBDIVISIONS] * len(starts))
     folds, pieces = np.divmod(np.arange(predictions.n_folds * SUBDIVISIONS), SUBDIVISIONS)
     return Folds(
@@ -228,7 +230,3 @@ def _subdivided(predictions: Predictions, splits: tuple[Split, ...]) -> Folds:
         tuple(Split(*(_where(np.isin(folds, side)) for side in (s.train, s.test))) for s in splits),
         _leave_one_out(pieces),
     )
-
-
-def _sizes(predictions: Predictions) -> list[int]:
-    return [int(part.class_counts.sum()) for part in predictions.parts]

@@ -10,9 +10,6 @@ import numpy as np
 from prune_cli.core.arrays import TIE, Array, first_largest, link
 from prune_cli.core.errors import lookup
 
-# Probabilities are clipped to this before their logarithms are pooled.
-POOLING_FLOOR = 1e-4
-
 
 def tie_tolerance(values: Array) -> float:
     """The gap below which two probabilities differ by rounding alone."""
@@ -57,8 +54,8 @@ class Task(ABC):
         """The outputs minus those of a perfect model."""
 
     @abstractmethod
-    def to_margins(self, outputs: Array) -> Array:
-        """The outputs on the scale on which they add."""
+    def to_margins(self, outputs: Array, floor: float) -> Array:
+        """The outputs on the scale on which they add. ``floor`` keeps logarithms finite."""
 
     @abstractmethod
     def from_margins(self, margins: Array) -> Array: ...
@@ -87,8 +84,8 @@ class Classification(Task):
         errors[..., np.arange(len(truth)), truth] -= 1
         return errors
 
-    def to_margins(self, outputs: Array) -> Array:
-        return np.asarray(np.log(np.maximum(outputs, POOLING_FLOOR)))
+    def to_margins(self, outputs: Array, floor: float) -> Array:
+        return np.asarray(np.log(outputs + floor))
 
     def from_margins(self, margins: Array) -> Array:
         return link(margins)
@@ -101,7 +98,7 @@ class Regression(Task):
     def residuals(self, outputs: Array, truth: Array) -> Array:
         return np.asarray(outputs - truth[:, None])
 
-    def to_margins(self, outputs: Array) -> Array:
+    def to_margins(self, outputs: Array, floor: float) -> Array:
         return outputs
 
     def from_margins(self, margins: Array) -> Array:
@@ -115,9 +112,8 @@ class Multilabel(Task):
     def residuals(self, outputs: Array, truth: Array) -> Array:
         return np.asarray(outputs - truth.astype(outputs.dtype))
 
-    def to_margins(self, outputs: Array) -> Array:
-        clipped = np.clip(outputs, POOLING_FLOOR, 1 - POOLING_FLOOR)
-        return np.asarray(np.log(clipped / (1 - clipped)))
+    def to_margins(self, outputs: Array, floor: float) -> Array:
+        return np.asarray(np.log((outputs + floor) / (1 - outputs + floor)))
 
     def from_margins(self, margins: Array) -> Array:
         return sigmoid(margins)

@@ -68,6 +68,8 @@ class PairCounts:
     class_totals : (n_classes,), the weight of each label; zeros without labels
     own : (n_models,), each model's values of the metric
     error_sums : (n_models,), for regression
+    target_sums : (n_models + 3,), for regression: with t the target less a fixed origin, the sums
+        of each model's residual times t, then of t, of t squared and of the target
     """
 
     samples: int
@@ -80,6 +82,7 @@ class PairCounts:
     error_products: Array
     own: Array
     error_sums: Array
+    target_sums: Array
 
     def __add__(self, other: PairCounts) -> PairCounts:
         return PairCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
@@ -111,6 +114,17 @@ class PairCounts:
         """G, such that weights w that sum to 1 have the Brier score w'Gw."""
         return self.error_products / self.total
 
+    @property
+    def target_mean(self) -> float:
+        return float(self.target_sums[-1] / self.total)
+
+    @property
+    def brier_with_mean(self) -> Array:
+        """`brier`, with one more row for a model that always predicts the mean target."""
+        products, (shift, square, _) = np.split(self.target_sums / self.total, [-3])
+        cross = self.error_sums / self.total * shift - products
+        return np.block([[self.brier, cross[:, None]], [cross, np.array(square - shift**2)]])
+
     def _exact_zeros(self, counts: Array) -> Array:
         """Fractional weights leave rounding where a count is zero, and 0/0 must be seen."""
         return np.where(counts > 1e-13 * self.total, counts, 0.0)
@@ -136,6 +150,7 @@ class _Counter:
     average: bool
     precise: bool
     importance: bool
+    origin: float
 
     def count(self, batch: Batch) -> PairCounts:
         needs, weights, task = self.needs, batch.weights, self.task
@@ -160,7 +175,10 @@ class _Counter:
         if not task.discrete and batch.labels is not None:
             errors = batch.votes - batch.labels
             sums["error_products"] = weighted_products(errors, weights)
-            sums["error_sums"] = errors @ batch.frequencies
+            sums["error_sums"] = errors @ (each := batch.frequencies)
+            shifted = batch.labels - self.origin
+            targets = np.array([shifted, shifted**2, batch.labels]) @ each
+            sums["target_sums"] = np.r_[errors @ (shifted * each), targets]
         elif needs.brier and self.average:
             sums["error_products"] = self._error_products(batch)
         elif needs.brier:
@@ -236,7 +254,10 @@ def count_pairs(
     task, importance = predictions.task, predictions.options.importance_weights
     precise = predictions.n_models * predictions.n_samples * predictions.n_classes <= _PRECISE_CELLS
     n_classes = predictions.n_classes if task.exclusive else 2 * task.discrete
-    counter = _Counter(needs, task, n_classes, average, precise, importance)
+    # Counting from any one target spares sums of squares the digits of a large mean.
+    numbers = predictions.labelled and not task.discrete
+    origin = float(next(predictions.batches()).truth[0]) if numbers else 0.0
+    counter = _Counter(needs, task, n_classes, average, precise, importance, origin)
     sums = predictions.scan(
         partial(_count_batch, counter, Checksum.of(predictions), by_fold),
         scores=bool(needs.pv_weights or ((needs.metric or needs.brier) and average)),

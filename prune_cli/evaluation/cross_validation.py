@@ -68,16 +68,16 @@ def cross_validate(
     data: FoldStatistics,
     plan: SelectionPlan,
     fits: Fits,
-    full: Selector,
+    pools: Fits,
     references: Mapping[str, Reference],
 ) -> OutOfFold:
     """The estimate with its baselines and curve, all scored in one pass.
 
-    ``fits`` holds the selector's choices on all samples and on each split's training samples.
+    ``fits`` and ``pools`` hold the selector's choices and the full pool, on all samples and on
+    each split's training samples.
     """
     splits, final = data.splits(), fits[data.blocks][0]
     curve = plan.curve[: len(fits[splits[0].train]) - 1]
-    pools = full.fit(data, {split.train: [plan.budget] for split in splits})
     # By name and point of the curve: for each split, the draws.
     entries: dict[tuple[str, int | None], list[list[Choice]]] = {
         ("selection", None): [fits[split.train][:1] for split in splits],

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from prune_cli.core.arrays import Array
+from prune_cli.core.errors import examples
 from prune_cli.core.selection import Selection, WeightedModel
 from prune_cli.diagnostics.findings import free_warnings
 from prune_cli.evaluation.cross_validation import OutOfFold
+from prune_cli.evaluation.drift import drift_warnings
 from prune_cli.evaluation.left_out import left_out
 from prune_cli.evaluation.plan import SelectionPlan
 from prune_cli.selectors.base import Choice
@@ -17,10 +19,9 @@ from prune_cli.selectors.training import FoldStatistics, TrainingSet
 
 
 def describe(
-    choice: Choice, scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan
+    choice: Choice, full: Choice, scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan
 ) -> Selection:
     predictions, everything, predictor = data.predictions, data.training(), choice.predictor
-    pool = everything.predictor(np.ones(predictions.n_models)).weights[0]
     warnings = free_warnings(predictions, everything.counts, plan.metric)
     return Selection(
         method=plan.settings.method or "",
@@ -28,6 +29,10 @@ def describe(
         combine=predictor.name,
         link=predictor.link,
         models=_models(everything, plan, choice.weights),
+        intercept=_row(predictor.intercept),
+        floor=predictor.floor,
+        thresholds=_row(predictor.thresholds),
+        levels=predictor.levels,
         chosen_method=choice.method or plan.settings.method,
         objective=choice.objective,
         estimate=scores.estimate,
@@ -37,13 +42,18 @@ def describe(
         left_out=left_out(everything, choice.kept, plan.budget),
         warnings=(*warnings, *choice.warnings, *_warnings(scores, data, plan)),
         classes=predictions.classes,
-        pool=_models(everything, plan, pool),
+        pool=_models(everything, plan, full.weights),
+        pool_thresholds=_row(full.predictor.thresholds),
         entropy_weights=choice.ranking.entropy_weights if choice.ranking else {},
         graphs=choice.graphs,
         ranking=choice.ranking.table(predictions.models) if choice.ranking else (),
         parameters=plan.settings,
         source=data.source,
     )
+
+
+def _row(values: Array | None) -> tuple[float, ...] | None:
+    return None if values is None else tuple(values[0].tolist())
 
 
 def _models(
@@ -69,6 +79,11 @@ def _warnings(scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan) -> I
     settings = plan.settings
     if data.folds.splits:
         yield from plan.splitter.warnings
+    if plan.splitter.forward:
+        yield from drift_warnings(data)
+    if plan.metric.ordinal and any(isinstance(label, str) for label in data.predictions.classes):
+        order = examples(data.predictions.classes, 8)
+        yield f"{plan.metric.name} takes the classes in this order: {order}. --classes changes it."
     if settings.folds and scores.estimate is None:
         yield "There are too few samples, groups or times to make folds, so there is no estimate."
     if settings.size and settings.size > data.predictions.n_models:

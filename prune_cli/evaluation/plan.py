@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from prune_cli.core.budget import Budget
-from prune_cli.core.metrics import Metric
+from prune_cli.core.errors import OptionError
+from prune_cli.core.metrics import METRICS, Metric
+from prune_cli.core.metrics.base import FastSearch
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import WeightedPredictor
-from prune_cli.core.rules import Vote, choose_rule
+from prune_cli.core.rules import Stack, Vote, choose_rule
 from prune_cli.core.settings import Settings
 from prune_cli.core.splits import Splitter, choose_splitter
 from prune_cli.diversity.pairwise import with_measure
@@ -19,15 +21,24 @@ from prune_cli.selectors.registry import Method, choose_method
 
 CURVE_POINTS = 8
 TOLERANCE_POINTS = 24
+_SERVED_BY_SQUARED_ERROR = (FastSearch.SQUARED_ERROR, FastSearch.CORRECT)
 
 
 @dataclass(frozen=True, eq=False)
 class SelectionPlan:
-    """``curve`` holds ever larger budgets, up to the user's: of cost if there are any, or size."""
+    """
+    Attributes
+    ----------
+    search_metric : what models are chosen on, which is ``metric`` unless thresholds are tuned
+    refined : whether the method's weights are then tried on the metric itself
+    curve : ever larger budgets, up to the user's: of cost if there are costs, else of size
+    """
 
     settings: Settings
     method: Method
     metric: Metric
+    search_metric: Metric
+    refined: bool
     rule: type[WeightedPredictor]
     splitter: Splitter
     budget: Budget
@@ -38,19 +49,55 @@ def resolve(predictions: Predictions, settings: Settings) -> SelectionPlan:
     predictions.require_labels("selection")
     name, method = choose_method(predictions, settings)
     metric = resolve_metric(settings, predictions)
-    voting = settings.published and not metric.needs_outputs
+    search_metric = _squared_error(predictions) if settings.tune_threshold else metric
+    if settings.combine is None and _stacks(predictions, settings, method, search_metric):
+        settings = replace(settings, combine=Stack.name)
+    voting = settings.published and not search_metric.needs_outputs
     rule = choose_rule(predictions, settings.combine or (Vote.name if voting else None))
+    if settings.tune_threshold:
+        _require_thresholds(predictions, metric, rule)
+    if rule.fitted and settings.equal_weights:
+        raise OptionError(f"--combine {rule.name} fits the weights, so drop --equal-weights.")
     metric.require(predictions, rule)
     budget = Budget.of(settings, predictions.models)
     return SelectionPlan(
         replace(with_measure(settings, predictions), method=name, metric=metric.name),
         method,
         metric,
+        search_metric,
+        method.on_squared_error and search_metric.search not in _SERVED_BY_SQUARED_ERROR,
         rule,
         choose_splitter(predictions, settings),
         budget,
         _curve(budget, CURVE_POINTS if settings.tolerance is None else TOLERANCE_POINTS),
     )
+
+
+def _squared_error(predictions: Predictions) -> Metric:
+    table = METRICS[predictions.task.name].values()
+    return next(metric for metric in table if metric.search is FastSearch.SQUARED_ERROR)
+
+
+def _stacks(predictions: Predictions, settings: Settings, method: Method, metric: Metric) -> bool:
+    """Outside classification, least squares goes on to fit the combiner, if nothing names one."""
+    named = predictions.declared_combine or predictions.model_weights or settings.equal_weights
+    squares = method.on_squared_error and metric.search is FastSearch.SQUARED_ERROR
+    return squares and not (named or predictions.task.exclusive)
+
+
+def _require_thresholds(
+    predictions: Predictions, metric: Metric, rule: type[WeightedPredictor]
+) -> None:
+    task, problem = predictions.task, None
+    unordered = not task.discrete or (task.exclusive and predictions.n_classes > 2)
+    if not rule.reads_scores:
+        problem = "needs probabilities, but these models vote with predicted classes"
+    elif unordered and not (metric.ordinal or (metric.function and not metric.needs_outputs)):
+        problem = "needs two classes, several labels, or ordered classes and --metric qwk"
+    elif metric.needs_outputs:
+        problem = f"cannot change {metric.name}. Give a --metric of decisions, such as f1-macro"
+    if problem:
+        raise OptionError(f"{predictions.name}: --tune-threshold {problem}.")
 
 
 def _curve(budget: Budget, points: int) -> tuple[Budget, ...]:

@@ -5,6 +5,7 @@ The estimate repeats them inside each of its folds, so they cannot make it optim
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +13,20 @@ from functools import reduce
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, first_best
+from prune_cli.core.arrays import Array, first_best, ratio
 from prune_cli.core.budget import Budget
-from prune_cli.core.scores import Scores
-from prune_cli.core.splits import Blocks
+from prune_cli.core.splits import Blocks, Split
 from prune_cli.diversity.counts import RequiredStatistics
-from prune_cli.evaluation.cross_validation import score_out_of_fold
+from prune_cli.evaluation.cross_validation import instability, score_out_of_fold
 from prune_cli.selectors.base import Choice, Fits, Problems, Selector
 from prune_cli.selectors.training import FoldStatistics
 
 # Standard errors by which a contender must beat the favorite: 2.5% one-sided, over four of them.
 CLEAR_WIN = 2.5
+# The same for a refinement of the favorite, which has no rival.
+HELPS = 0.5
+# The tests of a curve against a tolerance are corrected as if they were this many.
+INDEPENDENT_POINTS = 3
 
 
 def _nested(requires: RequiredStatistics) -> RequiredStatistics:
@@ -36,9 +40,10 @@ def _inner(data: FoldStatistics, problems: Problems, budgets: Sequence[Budget]) 
 
 @dataclass(frozen=True)
 class BestOf(Selector):
-    """The first of the contenders, unless another clearly beats it."""
+    """The first of the contenders, unless another beats it by this many standard errors."""
 
-    contenders: Mapping[str, Selector]
+    contenders: Mapping[str | None, Selector]
+    errors: float = CLEAR_WIN
 
     @property
     def requires(self) -> RequiredStatistics:
@@ -48,7 +53,7 @@ class BestOf(Selector):
         inner = _inner(data, problems, next(iter(problems.values()))[:1])
         trials = [selector.fit(data, inner) for selector in self.contenders.values()]
         names = list(self.contenders)
-        winners = {blocks: names[_winner(data, blocks, trials)] for blocks in problems}
+        winners = {blocks: names[_winner(data, blocks, trials, self.errors)] for blocks in problems}
         fits = {}
         for name in dict.fromkeys(winners.values()):
             won = {blocks: problems[blocks] for blocks in problems if winners[blocks] == name}
@@ -57,12 +62,12 @@ class BestOf(Selector):
         return fits
 
 
-def _winner(data: FoldStatistics, blocks: Blocks, trials: Sequence[Fits]) -> int:
+def _winner(data: FoldStatistics, blocks: Blocks, trials: Sequence[Fits], errors: float) -> int:
     if not (splits := data.splits(blocks)):
         return 0
     scores = score_out_of_fold(data, {s: [fits[s.train][0] for fits in trials] for s in splits})
     lead = data.metric.sign * (scores.values - scores.values[0])
-    return first_best(np.where(lead > CLEAR_WIN * scores.errors(0) + scores.tie, lead, 0), 0)
+    return first_best(np.where(lead > errors * scores.errors(0) + scores.tie, lead, 0), 0)
 
 
 @dataclass(frozen=True)
@@ -95,21 +100,44 @@ class Tolerance(Selector):
         self, data: FoldStatistics, blocks: Blocks, fits: Fits, full: Fits, budget: Budget
     ) -> Choice:
         choice, *points = fits[blocks]
-        advice = ""
+        needed = math.inf
         if splits := data.splits(blocks):
-            by_split = {s: [*full[s.train], *fits[s.train][1:], *points] for s in splits}
-            scores = score_out_of_fold(data, by_split)
-            losses, margins = self._bounds(scores, data.metric.sign, len(points))
-            spent = [(budget.costs @ point.kept, point.kept.sum()) for point in points]
-            if len(shown := np.flatnonzero(losses + margins <= self.tolerance + scores.tie)):
+            losses, margins = self._bounds(data, splits, fits, full, points)
+            hopeful = (losses < self.tolerance) & [not point.kept.all() for point in points]
+            if len(shown := np.flatnonzero(hopeful & (losses + margins <= self.tolerance))):
+                spent = [(budget.costs @ point.kept, point.kept.sum()) for point in points]
                 return points[min(shown, key=spent.__getitem__)]
+            # A lead over the full pool may be luck, so it is not counted on.
+            room = self.tolerance - np.maximum(losses, 0)
+            needed = (ratio(margins, room, math.inf)[hopeful] ** 2).min(initial=math.inf)
         whole = budget.allows(full[blocks][0].kept)
         kept = "the whole pool" if whole else "the best that the budget allows"
-        warning = f"No subset came within --tolerance {self.tolerance:g}; this is {kept}.{advice}"
+        warning = (
+            f"No subset came within --tolerance {self.tolerance:g} with {self.confidence:.0%} "
+            f"confidence; this is {kept}."
+        )
+        if needed < math.inf:
+            rows = float(f"{max(needed, 1.1) * data.predictions.n_samples:.2g}")
+            warning += f" About {rows:,.0f} rows like these could show it for fewer models."
         choice = replace(full[blocks][0], method=choice.method) if whole else choice
         return replace(choice, warnings=(*choice.warnings, warning))
 
-    def _bounds(self, scores: Scores, sign: int, n_points: int) -> tuple[Array, Array]:
-        points = range(1, n_points + 1)
-        losses = sign * (scores.values[0] - scores.values[points])
-        return losses, 0 * losses
+    def _bounds(
+        self,
+        data: FoldStatistics,
+        splits: list[Split],
+        fits: Fits,
+        full: Fits,
+        points: list[Choice],
+    ) -> tuple[Array, Array]:
+        """What each point of the curve loses out of fold, and how much more it may."""
+        by_split = {s: [*full[s.train], *fits[s.train][1:], *points] for s in splits}
+        scores, count = score_out_of_fold(data, by_split), len(points)
+        losses = data.metric.sign * (scores.values[0] - scores.values[1 : count + 1])
+        # Each point is another chance to pass by luck, but neighbors share most of theirs.
+        probability = 1 - (1 - self.confidence) / min(count, INDEPENDENT_POINTS)
+        margins = [
+            scores.margin(point, 0, probability, instability(scores, point, point + count, 0))
+            for point in range(1, count + 1)
+        ]
+        return losses - scores.tie, np.array(margins)

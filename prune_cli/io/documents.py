@@ -138,6 +138,8 @@ def _bad_selection(selection: Selection) -> str | None:
             return f"model {member.name!r} has weight {member.weight}; it must be above 0"
     if rule.fitted and len(selection.intercept or ()) != max(1, len(selection.classes)):
         return "it must give one intercept for each output"
+    if rule.fitted and selection.classes and not 0 < (selection.floor or 0) < 1:
+        return "it must give a floor between 0 and 1"
     cuts = len(selection.levels) - 1 if selection.levels else len(selection.classes) - exclusive
     if any(
         t is not None and len(t) != cuts for t in (selection.thresholds, selection.pool_thresholds)

@@ -1,4 +1,4 @@
-"""Minimize a regularized Brier score, from counts alone."""
+"""Minimize a regularized squared error, from a matrix of the models' error products."""
 
 from __future__ import annotations
 
@@ -8,15 +8,21 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.budget import Budget
+from prune_cli.core.rules import RULES
 from prune_cli.diversity.counts import PairCounts
 from prune_cli.selectors.base import Choice
+from prune_cli.selectors.search.least_squares import best_weights, extended
 from prune_cli.selectors.search.quadratic import TIE, Quadratic
+from prune_cli.selectors.search.regression_errors import RegressionErrors
 from prune_cli.selectors.training import TrainingSet
 
 RIDGE_SAMPLES = 100
 IMITATION = (0.1, 0.5)
 # Two models are copies only if they share this many mistakes; perfect ones may differ elsewhere.
 COPY_MISTAKES = 10
+LIGHT = 0.02
+# The share of the loss that negative weights must save, times the number of samples.
+SUBTRACTION_EVIDENCE = 15
 
 
 def blend(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
@@ -34,6 +40,31 @@ def blend(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
         picks[pool] = loss.minimize(narrowed, repeats=repeats)
         choices.append(Choice(training.predictor(picks)))
     return choices
+
+
+def blend_values(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
+    """For regression. A combiner that will be fitted may also subtract models."""
+    settings, errors = training.settings, RegressionErrors.of(training)
+    matrix, choices = errors.regularized(), []
+    loss = Quadratic(matrix, training.model_weights)
+    for budget in (budget.or_default() for budget in budgets):
+        picks = loss.minimize(budget, repeats=not settings.equal_weights)
+        if not (settings.equal_weights or budget.exact):
+            weights = best_weights(matrix, picks > 0, signed=False)
+            weights = extended(matrix, weights, budget, signed=False)
+            if RULES[settings.combine or training.pool.name].fitted:
+                weights = _subtracting(matrix, weights, budget, errors.size)
+            picks = weights / training.model_weights
+        choices.append(Choice(training.predictor(picks)))
+    return choices
+
+
+def _subtracting(matrix: Array, weights: Array, budget: Budget, size: float) -> Array:
+    """Give the room of the lightest models to any, if that gains more than chance would."""
+    heavy = best_weights(matrix, weights >= min(LIGHT, weights.max()), signed=True)
+    free = extended(matrix, heavy, budget, signed=True)
+    gain = 1 - ratio(free @ matrix @ free, weights @ matrix @ weights, 1.0)
+    return free if gain * size > SUBTRACTION_EVIDENCE else weights
 
 
 def regularized(training: TrainingSet) -> Array:

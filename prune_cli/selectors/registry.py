@@ -14,7 +14,7 @@ from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.diversity.pairwise import measure_needs
 from prune_cli.selectors.base import Choice, Search, Selector
 from prune_cli.selectors.baselines import random, top
-from prune_cli.selectors.blend import blend
+from prune_cli.selectors.blend import blend, blend_values
 from prune_cli.selectors.coloring import Coloring
 from prune_cli.selectors.divp import divp
 from prune_cli.selectors.drep import drep
@@ -37,11 +37,13 @@ class Method:
     build : makes the selector; None if it picks among ``contenders``, the first being the favorite
     measured : whether ``--measure`` applies
     classes_only : whether it needs one class a sample
+    on_squared_error : whether it minimizes that, whatever the metric
     """
 
     build: Callable[[Predictions, Settings, Metric], Selector] | None
     measured: bool = False
     classes_only: bool = False
+    on_squared_error: bool = False
     contenders: tuple[str, ...] = ()
 
 
@@ -56,6 +58,8 @@ def _coloring(predictions: Predictions, settings: Settings, metric: Metric) -> S
 
 
 def _blend(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    if not predictions.task.discrete:
+        return Search(blend_values, REREADS, "a robust, regularized squared error")
     needs = RequiredStatistics(brier=True, focus=not metric.needs_outputs)
     return Search(blend, needs, "a regularized squared error")
 
@@ -74,7 +78,7 @@ def _most_diverse(predictions: Predictions, settings: Settings, metric: Metric) 
 
 METHODS = {
     "coloring": Method(_coloring, measured=True),
-    "blend": Method(_blend),
+    "blend": Method(_blend, on_squared_error=True),
     "greedy": Method(_greedy),
     "drep": Method(_drep, classes_only=True),
     "divp": Method(_plain(divp, rereads=True), classes_only=True),

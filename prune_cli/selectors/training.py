@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, best_first
 from prune_cli.core.batch import Batch
+from prune_cli.core.blocks import thin
 from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import EachModel, WeightedPredictor
@@ -19,16 +21,26 @@ from prune_cli.core.source import Source
 from prune_cli.core.splits import Blocks, Folds, Split
 from prune_cli.diversity.counts import PairCounts
 
+SAMPLED_ROWS = 2**17
+SAMPLED_BYTES = 96 * 2**20
+
 
 @dataclass(frozen=True, eq=False)
 class FoldStatistics:
-    """``counts`` holds every block that has weight, and ``pool`` is the full pool's predictor."""
+    """
+    Attributes
+    ----------
+    counts : of every block that has weight
+    counted : the metric whose values for each model are in the counts, if any
+    pool : the full pool's predictor
+    """
 
     folds: Folds
     counts: dict[int, PairCounts]
     source: Source
     settings: Settings
     metric: Metric
+    counted: Metric | None
     pool: WeightedPredictor
     _own_scores: dict[Blocks, Array] = field(default_factory=dict, init=False)
 
@@ -40,6 +52,23 @@ class FoldStatistics:
     def blocks(self) -> Blocks:
         return tuple(self.counts)
 
+    @cached_property
+    def sampled(self) -> FoldStatistics:
+        """The same counts, with as many of the samples as a search can visit again and again."""
+        predictions, scores = self.predictions, self.pool.reads_scores
+        share = min(
+            SAMPLED_ROWS / predictions.n_samples,
+            SAMPLED_BYTES / predictions.size_in_memory(scores=scores),
+        )
+        if share >= 1:
+            return self
+        thinned = replace(
+            predictions,
+            parts=thin(predictions.parts, share),
+            n_samples=math.ceil(share * predictions.n_samples),
+        )
+        return replace(self, folds=replace(self.folds, predictions=thinned.cached(scores=scores)))
+
     def splits(self, blocks: Blocks | None = None) -> list[Split]:
         """The splits of all the samples, or of these blocks alone."""
         return self.folds.within(self.blocks if blocks is None else blocks)
@@ -49,7 +78,7 @@ class FoldStatistics:
 
     def own_scores(self, blocks: Blocks) -> Array:
         """Each model's own score on the metric."""
-        if self.metric.streams:
+        if self.metric is self.counted:
             counts = [self.counts[block] for block in blocks]
             total = sum(each.total for each in counts)
             return self.metric.from_mean(np.sum([each.own for each in counts], axis=0) / total)

@@ -48,9 +48,12 @@ class Metric:
     finish : ``(observed, labels, shares)`` -> one candidate's values on all samples
     function : ``(observed, labels, weights or None)`` -> one candidate's score
         Its errors come from a bootstrap.
+    unweighted : ``(observed, labels)`` -> the score alone, where that is quicker than ``finish``
     root : the score is the square root of the mean
     share : it is shown as a percentage
     by_class : every class counts alike, so the rarest limits its precision
+    step : how far one sample that the ensembles treat differently may move its value
+        By default 1 for a metric of decisions, and 0 for a smooth one.
     binary, ordinal : it needs two classes; it needs classes or whole numbers in order
     """
 
@@ -61,10 +64,12 @@ class Metric:
     finish: Callable[[Array, Array, Array], Array] | None = None
     _: KW_ONLY
     function: Callable[[Array, Array, Array | None], float] | None = None
+    unweighted: Callable[[Array, Array], float] | None = None
     search: FastSearch | None = None
     root: bool = False
     share: bool = False
     by_class: bool = False
+    step: float | None = None
     binary: bool = False
     ordinal: bool = False
 

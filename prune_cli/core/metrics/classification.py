@@ -76,16 +76,28 @@ def quadratic_kappa(predicted: Array, labels: Array, shares: Array) -> Array:
     return np.asarray(1 - loss - slopes)
 
 
-def _one_against_rest(
-    area: Callable[[Array, Array, Array], Array], probabilities: Array, labels: Array, shares: Array
-) -> Array:
+def _positives(probabilities: Array, labels: Array, shares: Array | None) -> Array:
+    """The classes that are each ranked against the rest."""
     present = np.flatnonzero(np.bincount(labels, shares))
     if len(present) < 2:
         raise InputError(
             "AUC and average precision need samples of at least two classes. Choose another "
             "--metric."
         )
-    positives = present[1:] if probabilities.shape[1] == 2 else present
+    return present[1:] if probabilities.shape[1] == 2 else present
+
+
+def _unweighted_auc(probabilities: Array, labels: Array) -> float:
+    positives = _positives(probabilities, labels, None)
+    return float(
+        np.mean([ranking.unweighted_auc(probabilities[:, c], labels == c) for c in positives])
+    )
+
+
+def _one_against_rest(
+    area: Callable[[Array, Array, Array], Array], probabilities: Array, labels: Array, shares: Array
+) -> Array:
+    positives = _positives(probabilities, labels, shares)
     values = sum(area(probabilities[:, c], labels == c, shares) for c in positives)
     return np.asarray(values / len(positives))
 
@@ -111,7 +123,15 @@ METRICS = (
     Metric("log-loss", -1, True, _log_loss, search=FastSearch.TRUE_CLASS),
     Metric("brier", -1, True, _brier, search=FastSearch.SQUARED_ERROR),
     Metric(
-        "auc", 1, True, _outputs, partial(_one_against_rest, ranking.auc), search=FastSearch.RANKING
+        "auc",
+        1,
+        True,
+        _outputs,
+        partial(_one_against_rest, ranking.auc),
+        unweighted=_unweighted_auc,
+        search=FastSearch.RANKING,
+        by_class=True,
+        step=0.2,
     ),
     Metric(
         "average-precision",
@@ -119,5 +139,7 @@ METRICS = (
         True,
         _outputs,
         partial(_one_against_rest, ranking.average_precision),
+        by_class=True,
+        step=1,
     ),
 )

@@ -28,6 +28,13 @@ def auc(scores: Array, positive: Array, shares: Array) -> Array:
     return np.asarray(area + np.where(positive, *influence))
 
 
+def unweighted_auc(scores: Array, positive: Array) -> float:
+    """Sorting values is many times faster than sorting their positions."""
+    downs, ups = np.sort(scores[~positive]), np.sort(scores[positive])
+    beaten = np.searchsorted(downs, ups, "left").sum() + np.searchsorted(downs, ups, "right").sum()
+    return float(beaten / (2 * len(ups) * len(downs)))
+
+
 def average_precision(scores: Array, positive: Array, shares: Array) -> Array:
     level = _levels(scores)
     ups = np.bincount(level, shares * positive)

@@ -14,6 +14,7 @@ from prune_cli.core.rules import Mean, Vote
 from prune_cli.core.scoring import score_batch, score_observed
 from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.selectors.search.accuracy_criterion import gap_criterion
+from prune_cli.selectors.search.auc_criterion import binned_auc
 from prune_cli.selectors.search.forward_selection import Criterion, remembering
 from prune_cli.selectors.search.quadratic import Quadratic
 from prune_cli.selectors.training import TrainingSet
@@ -48,6 +49,10 @@ def plain_criterion(training: TrainingSet) -> Criterion:
 
 def _squared_error(training: TrainingSet) -> Criterion:
     return Quadratic(training.counts.brier, training.model_weights).signed_scores
+
+
+def _auc(training: TrainingSet) -> Criterion:
+    return (binned_auc if training.predictions.n_classes == 2 else plain_criterion)(training)
 
 
 def _log_loss(training: TrainingSet) -> Criterion:
@@ -122,4 +127,5 @@ _FOR_MEANS: dict[FastSearch, Callable[[TrainingSet], Criterion]] = {
     FastSearch.RECALL: gap_criterion,
     FastSearch.SQUARED_ERROR: _squared_error,
     FastSearch.TRUE_CLASS: _log_loss,
+    FastSearch.RANKING: _auc,
 }
