@@ -9,9 +9,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from prune_cli.api.apply import apply
     from prune_cli.api.check import check
+    from prune_cli.api.compare import compare
     from prune_cli.api.documents import load, save
-    from prune_cli.api.evaluate import apply, compare, evaluate
+    from prune_cli.api.evaluate import evaluate
     from prune_cli.api.import_predictions import import_predictions
     from prune_cli.api.information import information
     from prune_cli.api.models import extract, shrink
@@ -59,7 +61,9 @@ _HOMES = {
     "api.predictions": ("from_arrays", "read_predictions"),
     "api.report": ("report",),
     "api.select": ("group", "measure_diversity", "rank", "select"),
-    "api.evaluate": ("apply", "compare", "evaluate"),
+    "api.evaluate": ("evaluate",),
+    "api.apply": ("apply",),
+    "api.compare": ("compare",),
     "core.errors": ("PruneError",),
     "core.predictions": ("Predictions",),
     "core.selection": ("Selection",),

@@ -1,78 +1,75 @@
-"""Put selections to use: score them, predict with them, compare the methods that make them."""
+"""Score a selection on other samples, and hold it to a release's limits."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
-import pyarrow as pa
-
-from prune_cli.api.predictions import Pool, open_like, open_pool
-from prune_cli.api.select import merge
+from prune_cli.api.predictions import Pool, open_like
 from prune_cli.core.selection import Selection
-from prune_cli.core.settings import Settings
-from prune_cli.evaluation.compare import (
-    DEFAULT_METHODS,
-    Comparison,
-    compare_methods,
-    default_methods,
-    entrants,
-)
-from prune_cli.evaluation.evaluate import Evaluation, Gates, evaluate_selection
-from prune_cli.io.applied import applied_tables
+from prune_cli.evaluation.baseline import with_baseline
+from prune_cli.evaluation.evaluate import Evaluation, evaluate_selection
+from prune_cli.evaluation.gates import Gates
 
 
 def evaluate(
     selection: Selection,
     predictions: Pool,
     *,
-    metric: str | None = None,
+    baseline: Selection | None = None,
+    metric: str | Callable[..., Any] | None = None,
+    minimize: bool | None = None,
+    metric_input: str | None = None,
     max_drop: float | None = None,
     min_score: float | None = None,
+    max_class_drop: float | None = None,
+    max_slice_drop: float | None = None,
+    confidence: float | None = None,
 ) -> Evaluation:
-    """Score a selection beside the full pool, by default on the metric that chose it.
+    """Score a selection on held-out samples, beside the full pool or an earlier selection.
 
-    ``passed`` says whether the gates ``max_drop`` and ``min_score`` held.
-    """
-    pool = open_like(selection, predictions)
-    settings = selection.parameters.updated({"metric": metric} if metric else {})
-    return evaluate_selection(selection, pool, settings, Gates(max_drop, min_score))
+    Parameters
+    ----------
+    selection : Selection
+    predictions : Predictions, path or frame
+        Labelled predictions of the selection's pool. Name slice and group columns with
+        `read_predictions`; those that the selection was made with carry over.
+    baseline : Selection, optional
+        Compare with this, such as the last release's selection, and not with the full pool.
+    metric, minimize, metric_input : optional
+        As in `select`. The default is the metric that chose the selection.
+    max_drop : float, optional
+        Fail if the score is worse than the reference's by more than this.
+    min_score : float, optional
+        Fail if the score is worse than this. For a loss, it is a ceiling.
+    max_class_drop, max_slice_drop : float, optional
+        Fail if a class's recall, or the metric on a slice, is worse by more than this, and by
+        more than noise explains in that many classes or slices.
+    confidence : float, optional
+        Pass only if each limit holds for the one-sided bound at this level, such as 0.95.
 
+    Returns
+    -------
+    Evaluation
+        The fields of ``prune evaluate``'s JSON. ``passed`` says whether every gate held, and
+        ``failures`` says why not.
 
-def apply(selection: Selection, predictions: Pool) -> Any:
-    """The combined predictions, as a `pyarrow.Table`.
-
-    Its columns are ``id``, ``prediction`` and, unless the models vote, ``probabilities`` in the
-    order of ``selection.classes``. Only the kept models are read.
+    Raises
+    ------
+    PruneError
+        If the classes are out of order, or a gate's reference lacks some of its models.
 
     Examples
     --------
     >>> from prune_cli import from_arrays, select
-    >>> chosen = select(from_arrays({"a": ["x", "y"], "b": ["y", "y"]}, ["x", "y"]), size=1)
-    >>> apply(chosen, from_arrays({"a": ["y", "x"]}))["prediction"].to_pylist()
-    ['y', 'x']
+    >>> chosen = select(from_arrays({"a": [0, 1, 1], "b": [1, 1, 0]}, [0, 1, 1]), size=1)
+    >>> test = from_arrays({"a": [0, 1, 1, 1], "b": [0, 0, 1, 1]}, [0, 0, 1, 1])
+    >>> result = evaluate(chosen, test, max_drop=0.1)
+    >>> result.selection, result.full, result.passed
+    (0.75, 1.0, False)
     """
-    pool = open_like(selection, predictions, kept_only=True)
-    return pa.concat_tables(applied_tables(selection, pool))
-
-
-def compare(
-    pools: Sequence[Pool],
-    settings: Settings | None = None,
-    *,
-    methods: Sequence[str] = DEFAULT_METHODS,
-    measures: Sequence[str] = (),
-    timed: bool = True,
-    **options: Any,
-) -> Comparison:
-    """Run each method on the same folds of each pool.
-
-    ``methods`` may include ``"published"``. A method that uses a measure runs once for each of
-    ``measures``. Times differ from run to run; ``timed=False`` leaves them out.
-    """
-    settings = merge(settings, options)
-    opened = [open_pool(pool) for pool in pools]
-    if methods is DEFAULT_METHODS and opened:
-        methods = default_methods(opened[0].task)
-    rows = entrants(methods, measures, settings)
-    return compare_methods(opened, rows, settings, timed=timed)
+    gates = Gates(max_drop, min_score, max_class_drop, max_slice_drop, confidence)
+    given = {"metric": metric, "minimize": minimize, "metric_input": metric_input}
+    options = {name: value for name, value in given.items() if value is not None}
+    like = with_baseline(selection, baseline)
+    return evaluate_selection(like, open_like(like, predictions), options, gates, baseline)

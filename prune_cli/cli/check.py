@@ -23,12 +23,13 @@ def command(source: str | None, strict: bool, **flags: Any) -> None:
       prune check preds.parquet
       prune check preds.parquet --strict -o check.json
 
-    It finds bad cells, duplicate and constant models, models at chance or too good to be true,
-    and too few samples.
+    It finds bad cells, duplicate and constant models, models at chance, signs of a leak or of
+    training rows, and too few samples.
     """
     FORMATS.choose(flags)
     with opening(flags) as opener:
         result = check_pool(opener.pool(find_input(source), lenient=True))
-    FORMATS.emit(result, flags)
-    if strict and result.findings:
-        raise click.exceptions.Exit(1)
+    kinds = ", ".join(dict.fromkeys(finding.kind for finding in result.findings))
+    FORMATS.emit(
+        result, flags, [f"--strict, and the findings are: {kinds}"] if strict and kinds else ()
+    )

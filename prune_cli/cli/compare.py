@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from prune_cli.api.evaluate import compare
+from prune_cli.api.compare import compare
 from prune_cli.cli import options
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered
@@ -12,8 +12,8 @@ from prune_cli.evaluation.compare import DEFAULT_METHODS
 from prune_cli.io import exports
 
 FORMATS = Formats(
-    rendered("scores.show_comparison"),
-    {"markdown": rendered("scores.comparison_markdown"), "csv": exports.comparison_csv},
+    rendered("comparisons.show_comparison"),
+    {"markdown": rendered("comparisons.comparison_markdown"), "csv": exports.comparison_csv},
 )
 
 

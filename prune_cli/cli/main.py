@@ -39,6 +39,10 @@ INTERRUPTED = 130
 class Failure(click.ClickException):
     exit_code = BAD_INPUT
 
+    def show(self, file: Any = None) -> None:
+        with suppress(OSError):
+            super().show(file)
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -91,14 +95,13 @@ def main() -> None:
     try:
         cli(prog_name="prune")
     except SystemExit as stop:
-        try:
-            sys.stdout.flush()
-        except OSError:
-            # The failure has been reported. Keep Python from trying again as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                # Python would try again as it exits, and then change the exit code.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if stop.code in (BAD_INPUT, INTERRUPTED):
             # Scratch files are gone by now, so do not wait for threads that are still reading.
-            with suppress(OSError):
-                sys.stderr.flush()
             os._exit(int(stop.code or 0))
         raise

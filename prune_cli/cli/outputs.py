@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -20,6 +21,7 @@ from prune_cli.io.output import STDOUT, atomic
 
 Writer = Callable[[Any], str | bytes]
 
+GATE_FAILED = 1
 _BY_EXTENSION = {".md": "markdown", ".txt": "names"}
 _FILE_WIDTH = 100
 
@@ -31,8 +33,10 @@ def rendered(name: str) -> Callable[..., Any]:
 
 
 def notify(kind: str, messages: Iterable[str]) -> None:
+    """A closed stderr must not stop the work, or change its exit code."""
     for message in messages:
-        print(f"{kind}: {printable(message)}", file=sys.stderr)
+        with suppress(OSError):
+            click.echo(f"{kind}: {printable(message)}", err=True)
 
 
 def refuse_binary_on_terminal(output: str | None) -> None:
@@ -78,8 +82,17 @@ class Formats:
             refuse_binary_on_terminal(output)
         return name or ("table" if sys.stdout.isatty() else "json")
 
-    def emit(self, result: Any, flags: Mapping[str, Any]) -> None:
-        """Write the result. If it goes to a file, a terminal still gets the table."""
+    def emit(self, result: Any, flags: Mapping[str, Any], failures: Sequence[str] = ()) -> None:
+        """Write the result and its warnings. With ``failures``, exit 1 even if no one reads on."""
+        with suppress(BrokenPipeError):
+            self._write(result, flags)
+        notify("Warning", getattr(result, "warnings", ()))
+        if failures:
+            notify("Gate failed", failures)
+            raise click.exceptions.Exit(GATE_FAILED)
+
+    def _write(self, result: Any, flags: Mapping[str, Any]) -> None:
+        """If the result goes to a file, a terminal still gets the table."""
         name, output = self.choose(flags), flags["output"] or STDOUT
         shown = sys.stdout.isatty() and (name == "table" or output != STDOUT)
         if output != STDOUT or not shown:
@@ -90,7 +103,6 @@ class Formats:
                 file.write(data.encode() if isinstance(data, str) else data)
         if shown:
             self._draw(result)
-        notify("Warning", getattr(result, "warnings", ()))
 
     def _draw(self, result: Any, **console_options: Any) -> None:
         from rich.console import Console

@@ -46,7 +46,12 @@ def describe_source(predictions: Predictions, checksum: int) -> Source:
     text = json.dumps([sorted(predictions.models), classes, checksum % 2**64])
     digest = hashlib.sha256(text.encode()).hexdigest()[:32]
     return Source(
-        predictions.path, digest, predictions.n_samples, predictions.options, predictions.task.name
+        predictions.path,
+        digest,
+        predictions.n_samples,
+        predictions.options,
+        predictions.task.name,
+        predictions.effective_size,
     )
 
 

@@ -18,6 +18,7 @@ from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.runner import Runner
 from prune_cli.core.sample_columns import SampleColumn, WeightSums, annotate
+from prune_cli.core.sketch import Sketch
 from prune_cli.core.source import ReadOptions
 from prune_cli.core.task import CLASSIFICATION, Task
 
@@ -45,6 +46,7 @@ class Predictions:
     link : for rounds of a regressor, ``"log"`` if the prediction is the exponential of their sum
     columns : the group, time and slice columns, under their keys in a batch
     id_hashes : (n_samples,) a 64-bit hash of each id, the same in every file
+    sketches : of the ``"id"`` and ``"group"`` columns
     precise : whether scores are held as float64
     notices : what was assumed while reading
     origin : the input or table, so that it can be opened again with other models or classes
@@ -61,6 +63,7 @@ class Predictions:
     link: str | None = None
     columns: Mapping[str, SampleColumn] = field(default_factory=dict, repr=False)
     id_hashes: Array | None = field(default=None, repr=False)
+    sketches: Mapping[str, Sketch] = field(default_factory=dict, repr=False)
     weight_sums: WeightSums | None = field(default=None, repr=False)
     precise: bool = field(default=False, repr=False)
     n_folds: int = 0
@@ -94,6 +97,12 @@ class Predictions:
         """Each model's say in the full pool."""
         given = self.model_weights
         return np.ones(self.n_models) if given is None else np.array(given, dtype=np.float64)
+
+    @property
+    def effective_size(self) -> float | None:
+        """Of the samples, under importance weights."""
+        sums = self.weight_sums if self.options.importance_weights else None
+        return sums.effective_size if sums else None
 
     def require_labels(self, purpose: str) -> None:
         if not self.labelled:

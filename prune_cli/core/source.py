@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from prune_cli.core.classes import Label
+from prune_cli.core.sketch import Sketch
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Source:
     """Enough to reopen the predictions and to tell whether they changed.
 
     ``path`` is None for stdin and arrays. It is absolute here, and relative in a document.
+    A selection keeps ``sketches`` of the ids and groups, to tell if test samples were among them.
+    ``effective_size`` is that of the samples under importance weights.
     """
 
     path: str | None = None
@@ -45,3 +48,5 @@ class Source:
     samples: int = 0
     options: ReadOptions = ReadOptions()
     task: str = "classification"
+    effective_size: float | None = None
+    sketches: dict[str, Sketch] = field(default_factory=dict, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def describe(
         graphs=choice.graphs,
         ranking=choice.ranking.table(predictions.models) if choice.ranking else (),
         parameters=plan.settings,
-        source=data.source,
+        source=replace(data.source, sketches=dict(predictions.sketches)),
     )
 
 

@@ -15,27 +15,33 @@ from prune_cli.core.predictions import Predictions
 from prune_cli.core.restore import selection_predictor
 from prune_cli.core.selection import Selection
 from prune_cli.io import cells
-from prune_cli.io.csv_output import csv_text
+from prune_cli.io.csv_output import CsvEncoder
 from prune_cli.io.parquet.metadata import Metadata
 from prune_cli.io.parquet.wide import column, parquet_writer
+
+# CSV has no lists, so each class gets a column whose name starts with this.
+_PREFIXES = {"prediction": "prediction_", "probabilities": "prob_"}
 
 
 def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[Any]:
     """An Arrow table for each batch. Samples without ids are numbered from 0."""
-    predictor = selection_predictor(selection, predictions)
+    predictor, task = selection_predictor(selection, predictions), predictions.task
     classes = _column_ready(predictions.classes)
-    names, metadata = column(classes, "classes"), Metadata(classes=classes).encode()
+    metadata = Metadata(classes=classes or None, task=None if task.exclusive else task.name)
+    names = column(classes, "classes") if task.exclusive else None
     start, id_type = 0, None
     for batch in predictions.batches(scores=predictor.reads_scores, ids=True):
         combined = predictor.combine(batch)
         ids = batch.columns.get("id", pa.array(np.arange(start, start + len(batch))))
         ids = ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids
         id_type = id_type or ids.type
-        columns = {"id": ids.cast(id_type), "prediction": names.take(combined.decisions[0])}
-        if predictor.reads_scores:
+        decisions = column(combined.decisions[0], "prediction")
+        columns = {"id": ids.cast(id_type)}
+        columns["prediction"] = decisions if names is None else names.take(decisions)
+        if predictor.reads_scores and task.discrete:
             columns["probabilities"] = column(combined.outputs[0], "probabilities")
         start += len(batch)
-        yield pa.table(columns, metadata=metadata)
+        yield pa.table(columns, metadata=metadata.encode())
 
 
 def _column_ready(classes: tuple[Label, ...]) -> tuple[Label, ...]:
@@ -52,16 +58,26 @@ def write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def write_csv(tables: Iterator[Any], file: IO[bytes]) -> None:
-    """CSV has no lists, so each class gets a ``prob_<class>`` column."""
+def write_csv(tables: Iterator[Any], file: IO[bytes], encoder: CsvEncoder) -> None:
     for index, table in enumerate(tables):
-        try:
-            columns = {name: table[name].to_pylist() for name in ("id", "prediction")}
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"The ids cannot be written as text: {error}") from error
-        if "probabilities" in table.column_names:
-            classes = Metadata.of(table.schema, "").classes or ()
-            scores, _ = cells.score_rows(table["probabilities"].chunk(0), len(classes))
-            columns |= {f"prob_{c}": list(p) for c, p in zip(classes, scores.T, strict=True)}
+        classes = Metadata.of(table.schema, "").classes or ()
+        columns: dict[str, list[Any]] = {}
+        for name, values in zip(table.column_names, table.columns, strict=True):
+            array = values.combine_chunks()
+            if name in _PREFIXES and cells.is_list(array.type):
+                each = zip(classes, cells.score_rows(array, len(classes))[0].T, strict=True)
+                columns |= {f"{_PREFIXES[name]}{label}": list(own) for label, own in each}
+            else:
+                columns[name] = _written(array)
         header = [] if index else [list(columns)]
-        file.write(csv_text([*header, *zip(*columns.values(), strict=True)]).encode())
+        file.write(encoder.text([*header, *zip(*columns.values(), strict=True)]).encode())
+
+
+def _written(array: Any) -> list[Any]:
+    """The cells. numpy's floats print no more digits than they hold."""
+    if array.type == pa.float32() and not array.null_count:
+        return list(cells.numbers(array))
+    try:
+        return list(array.to_pylist())
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"The ids cannot be written as text: {error}") from error

@@ -77,7 +77,10 @@ def selection_names(selection: Selection) -> str:
 def evaluation_csv(result: Evaluation) -> str:
     header = ["metric", "selection", "full", "difference", "low", "high", "passed"]
     scores = [result.selection, result.full, result.difference, *result.interval]
-    return csv_text([header, [result.metric, *scores, result.passed]])
+    row = [result.metric, *scores, result.passed]
+    return csv_text(
+        [[*header, "baseline"], [*row, result.baseline]] if result.changes else [header, row]
+    )
 
 
 def comparison_csv(comparison: Comparison) -> str:

@@ -8,23 +8,28 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from prune_cli.core.task import TASKS
 from prune_cli.diagnostics.findings import Check
 from prune_cli.render import text
 
 _MOST_CLASSES = 12
 
 
-def shape(models: int, samples: int, classes: int) -> Text:
-    counts = {"model": models, "sample": samples}
-    parts = [f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items()]
-    return Text(", ".join([*parts, f"{classes:,} class{'' if classes == 1 else 'es'}"]), "bold")
+def shape(models: int, samples: int, classes: int, noun: str = "class") -> Text:
+    counts = {"model": models, "sample": samples} | ({noun: classes} if classes else {})
+    return Text(", ".join(text.counted(count, name) for name, count in counts.items()), "bold")
 
 
 def show_check(check: Check, width: int) -> Iterator[RenderableType]:
     """The findings come last, so that a long pool does not scroll them away."""
-    heading = shape(len(check.models), check.samples, len(check.classes))
+    task = TASKS[check.task]
+    noun = "class" if task.exclusive else "label"
+    heading = shape(len(check.models), check.samples, len(check.classes), noun)
+    heading += "" if task.exclusive else f", {task.name}"
     yield heading if check.labelled else heading + ", no labels"
-    yield text.literal(f"Classes: {text.listing(list(map(str, check.classes)), _MOST_CLASSES)}")
+    if names := text.listing(list(map(str, check.classes)), _MOST_CLASSES):
+        yield text.literal(f"{'Classes' if task.exclusive else 'Labels'}: {names}")
+    style = text.Style.of(check.metric, min(model.score or 0 for model in check.models))
     yield ""
     marks: dict[str, list[str]] = {model.name: [] for model in check.models}
     for finding in check.findings:
@@ -38,11 +43,11 @@ def show_check(check: Check, width: int) -> Iterator[RenderableType]:
                 f"duplicate of {model.duplicate_of}" if mark == "duplicate" else mark
                 for mark in marks[model.name]
             ),
-            "" if model.accuracy is None else text.score("accuracy", model.accuracy),
+            "" if model.score is None else style.score(model.score),
         ]
         for model in check.models
     )
-    yield text.table(["Model", "Kind", "Findings", "Accuracy"], rows, names=3)
+    yield text.table(["Model", "Kind", "Findings", text.metric_title(check.metric)], rows, names=3)
     count = len(check.findings)
     yield Text(f"\n{count or 'No'} finding{'' if count == 1 else 's'}", "bold")
     listed = Table.grid(padding=(0, 2))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from prune_cli.core.errors import printable
-from prune_cli.core.metrics import is_share
+from prune_cli.core.metrics import direction, is_share, metric_names
+from prune_cli.core.source import Source
 
 
 def literal(text: str, style: str = "") -> Text:
@@ -22,29 +25,88 @@ def listing(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + more
 
 
+@dataclass(frozen=True)
+class Style:
+    """How one table writes a metric's numbers, so that they line up at any scale."""
+
+    share: bool
+    spec: str
+
+    @classmethod
+    def of(cls, metric: str, typical: float = 0.5, interval: Sequence[float] = (0, 0)) -> Style:
+        """Four digits of a ``typical`` score, or up to six where the ``interval`` is narrow.
+
+        >>> [Style.of("rmse", value).score(value) for value in (0.51234, 51234.5, 5.1234e-9)]
+        ['0.5123', '51,234', '5.123e-09']
+        """
+        if is_share(metric):
+            return PERCENT
+        bounded = metric in metric_names() and direction(metric) > 0 and abs(typical) <= 1
+        places = 4 if bounded else 3 - math.floor(math.log10(abs(typical) or 0.1))
+        if width := interval[1] - interval[0]:
+            places = min(places + 2, max(places, 1 - math.floor(math.log10(width))))
+        return cls(False, f",.{max(places, 0)}f" if -8 <= places <= 8 else ".3e")
+
+    def score(self, value: float) -> str:
+        return f"{value:.2%}" if self.share else format(value, f"z{self.spec}")
+
+    def change(self, value: float) -> str:
+        """A difference: in points if the metric is a share."""
+        return format(100 * value if self.share else value, f"+z{self.spec}")
+
+    @property
+    def unit(self) -> str:
+        return " points" if self.share else ""
+
+    def span(self, interval: Sequence[float]) -> str:
+        return " to ".join(map(self.change, interval))
+
+    def difference(self, value: float, interval: Sequence[float]) -> str:
+        """
+        >>> Style.of("accuracy").difference(-0.002, (-0.005, 0.001))
+        '-0.20 points (95% interval -0.50 to +0.10)'
+        """
+        return f"{self.change(value)}{self.unit} (95% interval {self.span(interval)})"
+
+
+PERCENT = Style(True, ".2f")
+
+
 def score(metric: str, value: float) -> str:
-    return f"{value:.2%}" if is_share(metric) else f"{value:.4f}"
+    return Style.of(metric, value).score(value)
 
 
 def change(metric: str, value: float) -> str:
-    """A difference: in points if the metric is a share."""
-    return f"{100 * value:+z.2f}" if is_share(metric) else f"{value:+z.4f}"
+    return Style.of(metric).change(value)
 
 
 def unit(metric: str) -> str:
-    return " points" if is_share(metric) else ""
+    return Style.of(metric).unit
 
 
 def span(metric: str, interval: tuple[float, float]) -> str:
-    return f"{change(metric, interval[0])} to {change(metric, interval[1])}"
+    return Style.of(metric).span(interval)
 
 
 def difference(metric: str, value: float, interval: tuple[float, float]) -> str:
+    return Style.of(metric).difference(value, interval)
+
+
+def metric_title(metric: str, minimize: bool = False) -> str:
+    return metric if direction(metric, minimize) > 0 else f"{metric} (lower is better)"
+
+
+def counted(count: int, noun: str) -> str:
     """
-    >>> difference("accuracy", -0.002, (-0.005, 0.001))
-    '-0.20 points (95% interval -0.50 to +0.10)'
+    >>> counted(1, "class"), counted(1000, "class")
+    ('1 class', '1,000 classes')
     """
-    return f"{change(metric, value)}{unit(metric)} (95% interval {span(metric, interval)})"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def samples(source: Source) -> str:
+    effective = f" (effective size {source.effective_size:,.0f})" if source.effective_size else ""
+    return counted(source.samples, "sample") + effective
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> Table:

@@ -85,3 +85,30 @@ def test_unlabelled_integer_classes(prune, tmp_path):
     path = write(tmp_path / "t.parquet", {"m0": [0, 1], "m2": [1, 1]})
     result = prune("apply", "-", path, input=selection("vote", [0, 1, 2]))
     assert result.stdout == "id,prediction\n0,1\n1,1\n"
+
+
+@pytest.mark.parametrize(
+    ("task", "outputs", "fields", "expected"),
+    [
+        ("regression", [1.5, 4.25], {}, "id,prediction 0,1.5 1,4.25"),
+        (
+            "regression",
+            [1.5, 4.25],
+            {"thresholds": [2], "levels": [1, 3]},
+            "id,prediction 0,1.0 1,3.0",
+        ),
+        (
+            "multilabel",
+            [[0.25, 0.75]],
+            {"classes": ["x", "y"], "thresholds": [0.2, 0.8]},
+            "id,prediction_x,prediction_y,prob_x,prob_y 0,1,0,0.25,0.75",
+        ),
+    ],
+)
+def test_other_tasks(prune, tmp_path, task, outputs, fields, expected):
+    path = write(tmp_path / "t.parquet", {"m0": outputs, "m2": outputs})
+    document = json.dumps(json.loads(selection(classes=[])) | {"task": task, **fields})
+    assert prune("apply", "-", path, input=document).stdout.split() == expected.split()
+    prune("apply", "-", path, "-o", tmp_path / "o.parquet", input=document)
+    columns = ["id", "prediction", "probabilities"][: 2 + (task == "multilabel")]
+    assert list(pd.read_parquet(tmp_path / "o.parquet")) == columns

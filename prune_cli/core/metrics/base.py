@@ -11,7 +11,7 @@ import numpy as np
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import OptionError
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import Combined, WeightedPredictor
+from prune_cli.core.predictors import Combined, Predictor
 
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 
@@ -80,7 +80,7 @@ class Metric:
     def from_mean(self, means: Array) -> Array:
         return np.sqrt(means) if self.root else means
 
-    def require(self, predictions: Predictions, rule: type[WeightedPredictor]) -> None:
+    def require(self, predictions: Predictions, rule: type[Predictor]) -> None:
         if self.needs_outputs and not rule.reads_scores:
             raise OptionError(
                 f"{predictions.name}: {self.name} needs probabilities, but these models vote with "

@@ -14,11 +14,8 @@ from prune_cli.core.settings import Settings
 from prune_cli.diagnostics.findings import Finding, check_pool
 from prune_cli.diversity.information.document import Parameters, Point
 from prune_cli.diversity.information.measuring import measure_information
-from prune_cli.evaluation.evaluate import (
-    Evaluation,
-    Gates,
-    evaluate_selection,
-)
+from prune_cli.evaluation.evaluate import Evaluation, evaluate_selection
+from prune_cli.evaluation.gates import Gates
 from prune_cli.render.report.class_changes import ClassChanges, class_changes
 from prune_cli.render.report.diversity_data import DiversityPlotData, diversity_plot_data
 from prune_cli.render.report.headline import HeadlineScore, Saving, same_samples
@@ -60,8 +57,13 @@ def report_data(
     """Both pools must have been opened with the selection's models and classes."""
     predictions.require_labels("the report")
     saving = Saving.of(selection, predictions.models, settings.costs)
-    own = evaluate_selection(selection, predictions, settings, Gates())
-    tested = evaluate_selection(selection, test, settings, Gates()) if test else None
+    metric = (
+        {"metric": settings.metric_function or settings.metric}
+        if "metric" in settings.given
+        else {}
+    )
+    own = evaluate_selection(selection, predictions, metric, Gates())
+    tested = evaluate_selection(selection, test, metric, Gates()) if test else None
     verdict = HeadlineScore.of(selection, own, tested)
     diverse = predictions.n_models > 1 and not predictions.are_rounds
     diversity = diversity_plot_data(selection, predictions, settings) if diverse else None

@@ -1,0 +1,165 @@
+"""Signs that a file does not hold what a selection was made from: other columns, rows or units.
+
+A gate compares two ensembles of the same models, so a fault that ruins both would pass it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from prune_cli.core.arrays import Array, ratio
+from prune_cli.core.batch import Batch, Part, Request
+from prune_cli.core.errors import InputError, examples
+from prune_cli.core.metrics import Metric
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import EachModel, Predictor
+from prune_cli.core.sample_columns import with_codes
+from prune_cli.core.scoring import score_candidates
+
+# Classes are tried in other orders up to this many. Beyond it, `far_below` still applies.
+_MOST_CLASSES = 2000
+_MOST_SUSPECTS = 16
+
+
+def require_class_order(
+    predictions: Predictions, predictor: Predictor, accuracy_lost: float = 0.0
+) -> None:
+    """Refuse a file whose predictions fit the labels far better under other class names.
+
+    A sound model may name a rare class too often, so a reordering must raise the classes' recall
+    too, or explain ``accuracy_lost``, which is the models' mean loss since the selection.
+    """
+    size = predictions.n_classes
+    if not 1 < size <= _MOST_CLASSES:
+        return
+    scores = predictions.has_scores and predictor.reads_scores
+    hits = predictions.scan(partial(_hits, predictor, size), scores=scores)
+    if (np.diag(hits) >= hits.max(axis=0)).all() or (np.diag(hits) >= hits.max(axis=1)).all():
+        return
+    from scipy.optimize import linear_sum_assignment
+
+    order = linear_sum_assignment(hits + np.eye(size) / 2, maximize=True)[1]
+    recalls = ratio(hits, hits.sum(axis=0))
+    for cycle in _cycles(order):
+        old, new = hits[cycle, cycle].sum(), hits[cycle, order[cycle]].sum()
+        # Hoeffding's bound at 1 in 1,000, over every cycle of this length.
+        clear = (new - old) ** 2 > 2 * (new + old) * math.log(1000 * size ** min(len(cycle), 50))
+        recalled = recalls[cycle, order[cycle]].sum() > 1.3 * recalls[cycle, cycle].sum()
+        if clear and (recalled or accuracy_lost > (new - old) / hits.sum() / 2):
+            first, second = (predictions.classes[code] for code in (cycle[0], order[cycle[0]]))
+            raise InputError(
+                f"{predictions.name}: the classes look out of order: what is read as {first!r} "
+                f"fits {second!r}. Reordering {examples(predictions.classes[c] for c in cycle)} "
+                f"takes their right answers from {old:,.0f} to {new:,.0f}.\nSave the predictions "
+                "in the selection's order, or give the order of their columns with --classes."
+            )
+
+
+def _hits(predictor: Predictor, size: int, batch: Batch) -> Array:
+    """(predicted, true): how many rows have each pair of classes."""
+    counted = batch.frequencies > 0
+    decisions, truth = predictor.combine(batch).decisions[0][counted], batch.truth[counted]
+    if truth.ndim > 1:
+        return np.asarray(decisions.T.astype(np.float64) @ truth)
+    cells = decisions.astype(np.intp) * size + truth
+    return np.bincount(cells, minlength=size**2).reshape(size, size)
+
+
+def _cycles(order: Array) -> Iterator[list[int]]:
+    left = {place for place, image in enumerate(order.tolist()) if image != place}
+    while left:
+        cycle = [min(left)]
+        while (image := int(order[cycle[-1]])) != cycle[0]:
+            cycle.append(image)
+        left -= set(cycle)
+        yield cycle
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A predictor's score here, and the score that a selection recorded for it."""
+
+    name: str
+    predictor: Predictor
+    score: float
+    recorded: float
+
+
+def model_scores(
+    predictions: Predictions, recorded: Mapping[str, float], metric: Metric
+) -> list[Recorded]:
+    """Each model that has a recorded score, with its score on these samples."""
+    if not recorded:
+        return []
+    every = EachModel(predictions.task, range(predictions.n_models))
+    values = score_candidates(predictions, [every], metric, paired=0).values.tolist()
+    return [
+        Recorded(repr(name), replace(every, models=range(i, i + 1)), values[i], recorded[name])
+        for i, name in enumerate(predictions.models)
+        if name in recorded
+    ]
+
+
+def far_below(
+    predictions: Predictions, entries: Sequence[Recorded], metric: Metric, recorded_samples: int
+) -> list[str]:
+    """A message if some have lost two thirds of their lead over chance, beyond doubt.
+
+    Chance is the score of the same predictions against shuffled labels.
+    """
+
+    def fall(entry: Recorded) -> float:
+        return metric.sign * (entry.recorded - entry.score)
+
+    suspects = [entry for entry in entries if fall(entry) > abs(entry.recorded) / 10]
+    suspects = sorted(suspects, key=fall, reverse=True)[:_MOST_SUSPECTS]
+    if not suspects:
+        return []
+    predictors = [entry.predictor for entry in suspects]
+    scores = score_candidates(predictions, predictors, metric)
+    chance = score_candidates(_shuffled(predictions), predictors, metric, paired=0).values
+    noise = math.sqrt(1 + predictions.n_samples / (recorded_samples or predictions.n_samples))
+    found = [
+        entry
+        for place, entry in enumerate(suspects)
+        if fall(entry) > noise * scores.margin(place, None, 0.9999)
+        and fall(entry) > 2 / 3 * metric.sign * (entry.recorded - chance[place])
+    ]
+    if not found:
+        return []
+    worst, others = found[0], f", as do {', '.join(e.name for e in found[1:4])}" * (len(found) > 1)
+    return [
+        f"{worst.name} scores far worse than when the selection was made ({metric.name} "
+        f"{worst.score:.4g} against {worst.recorded:.4g}){others}. The classes, rows or units of "
+        "this file may be mixed up; `prune check` may say how."
+    ]
+
+
+@dataclass(frozen=True)
+class _Relabeled:
+    inner: Part
+
+    @property
+    def class_counts(self) -> Array:
+        return self.inner.class_counts
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        return (replace(b, labels=b.columns["label"]) for b in self.inner.batches(request))
+
+
+def _shuffled(predictions: Predictions) -> Predictions:
+    labels = np.concatenate(predictions.scan(_labels, scores=False))
+    sizes = (int(part.class_counts.sum()) for part in predictions.parts)
+    shuffled = {"label": np.random.default_rng(0).permutation(labels)}
+    return replace(
+        predictions, parts=tuple(map(_Relabeled, with_codes(predictions.parts, sizes, shuffled)))
+    )
+
+
+def _labels(batch: Batch) -> list[Array]:
+    return [batch.truth]

@@ -1,0 +1,111 @@
+"""Combined predictions in the columns and row order of a sample submission."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import InputError, OptionError, examples, lookup
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.selection import Selection
+from prune_cli.io import cells
+from prune_cli.io.applied import applied_tables
+from prune_cli.io.delimited import TextFormat
+from prune_cli.io.output import PathLike
+from prune_cli.io.submission_columns import Submission, fill_classes
+from prune_cli.io.tables import is_index, read_cells
+
+# For each choice of --values, whether it asks for probabilities.
+VALUES = {"classes": False, "probabilities": True}
+
+
+def submission(
+    selection: Selection,
+    predictions: Predictions,
+    like: PathLike | None,
+    values: str | None,
+    text: TextFormat,
+) -> Submission:
+    """The sample, with every cell but its ids replaced."""
+    if like is None:
+        raise OptionError("--values says what to put in a sample submission: give --like FILE.")
+    wanted = None if values is None else lookup(VALUES, values, "--values")
+    sample = Submission(str(like), read_cells(like, text).replace_schema_metadata())
+    applied = pa.concat_tables(applied_tables(selection, predictions)).combine_chunks()
+    key, rows = _match_rows(sample, applied["id"].chunk(0), predictions)
+    targets = [name for name in sample.table.column_names if name != key and not is_index(name)]
+    task = predictions.task
+    if not targets or (targets[1:] and not task.discrete):
+        raise InputError(
+            f"{like}: needs one column for the predictions beside the ids. It has "
+            f"{examples(sample.table.column_names)}."
+        )
+    answers = applied.drop_columns("id").take(rows).combine_chunks()
+    if task.discrete:
+        fill_classes(sample, targets, answers, selection, predictions, wanted)
+    elif wanted is not None:
+        raise OptionError("--values is for classes, and this selection predicts numbers.")
+    else:
+        levels = selection.levels and all(level.is_integer() for level in selection.levels)
+        numbers = answers["prediction"].chunk(0)
+        sample.fill(targets[0], numbers.cast(pa.int64()) if levels else numbers)
+    return sample
+
+
+def _texts(column: Any) -> list[str]:
+    """Cells as text, the same for 7, 7.0 and "7"."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return [(cell or b"").decode(errors="replace") for cell in cells.as_bytes(array).to_pylist()]
+
+
+def _match_rows(sample: Submission, ids: Any, pool: Predictions) -> tuple[str | None, Array]:
+    """The sample's id column, and for each of its rows the row of the predictions."""
+    table, size = sample.table, sample.table.num_rows
+    varied = [name for name in table.column_names if 2 * len(table[name].unique()) > size]
+    # Row names may well count from 0 as the ids do, so they serve only if nothing else can.
+    named = [name for name in varied if not is_index(name)]
+    keys = (named if table.num_columns - len(varied) + len(named) > 1 else []) or varied
+    if table.num_columns == 1 or "id" not in next(pool.batches(scores=False, ids=True)).columns:
+        if size != len(ids):
+            raise InputError(
+                f"{sample.name}: has {size:,} rows and {pool.name} has {len(ids):,}, and there are "
+                "not ids in both to match them by."
+            )
+        sample.warnings.append(
+            f"There are not ids in both files, so the rows of {pool.name} are taken to be in the "
+            f"order of {sample.name}."
+        )
+        return keys[0] if keys and table.num_columns > 1 else None, np.arange(size)
+    ours = _texts(ids)
+    places = {text: row for row, text in enumerate(ours)}
+    _require_distinct(pool.name, ours)
+
+    def readings(name: str) -> Iterator[tuple[str, list[str]]]:
+        yield name, (texts := _texts(table[name]))
+        if cells.is_number(ids.type):
+            yield name, [re.sub(r"^0+(?=\d)|(?<=\d)\.0*$", "", text) for text in texts]
+
+    candidates = (reading for name in keys or table.column_names[:1] for reading in readings(name))
+    key, theirs = max(candidates, key=lambda reading: len(places.keys() & reading[1]))
+    _require_distinct(f"{sample.name}: column {key!r}", theirs)
+    if missing := [text for text in theirs if text not in places]:
+        raise InputError(
+            f"{pool.name}: lacks {len(missing):,} of the {size:,} ids in column {key!r} of "
+            f"{sample.name}: {examples(missing, 3)}. Its own ids are {examples(ours, 3)}."
+        )
+    if unused := sorted(places.keys() - set(theirs), key=places.__getitem__):
+        sample.warnings.append(
+            f"Left out, as {sample.name} does not list them: ids {examples(unused, 3)}."
+        )
+    return key, np.array([places[text] for text in theirs])
+
+
+def _require_distinct(where: str, ids: Sequence[str]) -> None:
+    if repeated := [text for text, count in Counter(ids).items() if count > 1]:
+        raise InputError(f"{where}: id {examples(repeated, 3)} is on more than one row.")
