@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from prune_cli.io import cells
 from prune_cli.io.files import ParquetSource, reading
 
 # Row groups are joined until a chunk holds this many values, to spread the cost of opening it.
@@ -49,7 +50,7 @@ class FileChunk:
                 for name in keys.keys() & columns:
                     arrays[name] = pa.repeat(keys[name], batch.num_rows)
                 for name in self.file.uuids.intersection(stored):
-                    arrays[name] = pa.ExtensionArray.from_storage(pa.uuid(), arrays[name])
+                    arrays[name] = pa.uuid().wrap_array(cells.storage(arrays[name]))
                 yield arrays
 
     def _batches(self, file: Any, columns: list[str], length: int) -> Any:

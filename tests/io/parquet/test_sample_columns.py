@@ -86,6 +86,13 @@ def test_id_hashes_ignore_the_storage_type():
     )
 
 
+def test_uuids_from_a_writer_that_is_not_arrow(tmp_path):
+    ids = [uuid.UUID(int=n) for n in range(4)]
+    columns = {"id": pa.array([i.bytes for i in ids], pa.uuid()), **VOTES}
+    pool = read_predictions(write(tmp_path / "p.parquet", columns, store_schema=False))
+    assert next(pool.batches(ids=True)).columns["id"].to_pylist() == ids
+
+
 def test_id_hashes_see_every_byte():
     ids = {
         "x" * before + middle + "x" * after
