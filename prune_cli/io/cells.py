@@ -35,6 +35,10 @@ def item_type(kind: Any) -> Any:
     return kind.value_type if is_list(kind) or types.is_dictionary(kind) else kind
 
 
+def is_nested(kind: Any) -> bool:
+    return bool(types.is_nested(getattr(kind, "storage_type", kind)))
+
+
 def is_real(kind: Any) -> bool:
     return bool(types.is_floating(kind) or types.is_decimal(kind))
 
@@ -85,7 +89,7 @@ def as_bytes(array: Any) -> Any:
             array = array.cast(pa.int64())
         elif types.is_timestamp(array.type):
             array = array.cast(pa.timestamp("ns"))
-    binary = "binary" in str(array.type)
+    binary = array.type.id in (pa.binary().id, pa.large_binary().id, pa.binary(16).id)
     return (array if binary else array.cast(pa.large_string())).cast(pa.large_binary())
 
 

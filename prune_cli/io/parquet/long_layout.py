@@ -20,6 +20,7 @@ from prune_cli.io.files import natural_order
 from prune_cli.io.parquet.chunks import Chunk
 from prune_cli.io.parquet.roles import Roles
 from prune_cli.io.parquet.spill import SpilledTable, SpillFile
+from prune_cli.io.score_kinds import list_width
 
 RUN_BYTES = 2**24
 _SAME_SAMPLES = "Export every model on the same samples."
@@ -73,8 +74,8 @@ def pivot(
     if clash := set(models) & set(roles.sample_columns):
         raise InputError(f"{name}: a model cannot be called {clash.pop()!r}. Rename it.")
     stored = [prediction, *(column for column in roles.sample_columns if column != roles.id)]
-    head = next(chunks[0].read(stored, 1)).values()
-    row_bytes = 8 * (2 + int(sum(np.nan_to_num(cells.list_lengths(a)[0]) for a in head)))
+    head = next(chunks[0].read(stored, 64)).values()
+    row_bytes = 8 * (2 + sum(map(list_width, head)))
     length = max(1, RUN_BYTES // row_bytes)
     size = max(64, length // len(models))
     places, finder = {name: place for place, name in enumerate(models)}, _IdFinder(ids)
@@ -143,7 +144,7 @@ def _models_and_ids(
     first, pieces = "", []
     for start, arrays in _pieces(chunks, [model, id_column], 2**17):
         for column, array in arrays.items():
-            if pa.types.is_nested(array.type):
+            if cells.is_nested(array.type):
                 raise InputError(f"{name}: column {column!r} cannot have type {array.type}.")
             if (absent := cells.missing(array)).any():
                 row = start + int(absent.argmax())
@@ -202,9 +203,9 @@ def _misfit(name: str, models: list[str], ids: Any, cell: Array, origins: Array)
 def _require_shared(name: str, column: str, array: Any, rows: Array, origins: Any) -> None:
     """Every model must give a sample the same label, weight, fold, group, time and slice."""
     if cells.is_number(cells.item_type(array.type)):
-        width = int(np.nan_to_num(cells.list_lengths(array.slice(0, 1))[0]))
+        width = list_width(array.slice(0, 64)) or 1
         values = cells.score_rows(array, width)[0][rows]
-    elif pa.types.is_nested(array.type):
+    elif cells.is_nested(array.type):
         return
     else:
         values = cells.numbers(cells.storage(array).dictionary_encode().indices)[rows, None]

@@ -163,7 +163,7 @@ class Reader:
             roles = Roles(id=roles.id, base_margin=roles.base_margin, others=roles.others)
         for column in filter(None, (roles.fold, roles.weight, *roles.described.values())):
             kind = table.types[column]
-            usable = not pa.types.is_nested(getattr(kind, "storage_type", kind))
+            usable = not (cells.is_list(kind) or cells.is_nested(cells.item_type(kind)))
             if column in (roles.fold, roles.weight):
                 usable = cells.is_scalar(kind)
             if not usable or (

@@ -112,10 +112,11 @@ def _ranks(values: Array) -> Array:
 
 
 def _id_hashes(table: WideTable, name: str) -> Array | None:
-    """A missing id matches no other, in this file or any."""
-    if pa.types.is_nested(table.types[name]):
+    """None for ids that have no text, such as structs. A missing id matches no other."""
+    try:
+        pieces = [(cells.hashes(ids), cells.missing(ids)) for ids in table.column(name)]
+    except pa.ArrowNotImplementedError:
         return None
-    pieces = [(cells.hashes(ids), cells.missing(ids)) for ids in table.column(name)]
     hashes, absent = map(np.concatenate, zip(*pieces, strict=True))
     hashes[absent] = splitmix64(np.flatnonzero(absent).astype(np.uint64) + hashes.sum())
     return np.asarray(hashes)

@@ -53,7 +53,8 @@ def require_classes(table: WideTable, label: str) -> None:
 def other_task(table: WideTable, models: list[str]) -> str:
     """Advice on the task that a table of this shape could also be."""
     label, types = table.roles.label, [table.types[name] for name in models]
-    if all(map(cells.is_number, types)) and (not label or cells.is_number(table.types[label])):
+    numeric = not label or cells.is_number(cells.item_type(table.types[label]))
+    if numeric and all(map(cells.is_number, types)):
         return "\nIf the models predict numbers, use --task regression."
     if not label and all(map(cells.is_list, types)):
         return "\nIf a sample can have several labels, use --task multilabel."

@@ -74,8 +74,9 @@ def test_a_part_carries_its_data_to_a_worker():
     assert list(pickle.loads(pickle.dumps(chunk)).read(["m1"], 9)) == list(chunk.read(["m1"], 9))
 
 
-def test_label_lists_must_agree():
-    labels = [[0, 1], [1, 1], [0, 1], [1, 0]]
+@pytest.mark.parametrize("first", [[0, 1], []])
+def test_label_lists_must_agree(first):
+    labels = [first, [1, 1], first, [1, 0]]
     columns = {"model": list("aabb"), "id": [1, 2] * 2, "label": labels, "prediction": labels}
     with pytest.raises(InputError, match=r"column 'label', row 3: \[1, 0\], but row 1"):
         read_predictions(pa.table(columns))
