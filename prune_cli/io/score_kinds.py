@@ -12,7 +12,6 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.classes import class_key
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
-from prune_cli.io.parquet.survey import Values
 
 SUM_TOLERANCE = 0.01
 SCORE_KINDS = ("probabilities", "logits")
@@ -134,7 +133,9 @@ def _doubt(rows: Array, whole: bool) -> str:
     )
 
 
-def refuse_strays(where: str, predicted: dict[str, Values], labels: Values, n_models: int) -> None:
+def refuse_strays(
+    where: str, predicted: dict[str, Counter[Any]], labels: Counter[Any], n_models: int
+) -> None:
     """Refuse a column of would-be classes that is really an id, a feature or other coding.
 
     A real model may name classes that no label has, so one odd value proves nothing.
