@@ -17,7 +17,7 @@ from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.matrix import DiversityMatrix, diversity_matrix
 from prune_cli.evaluation.select import make_selection
-from prune_cli.grouping.groups import Groups, build_groups
+from prune_cli.grouping.groups import Groups, build_groups, within_size
 from prune_cli.io.files import Input
 from prune_cli.io.parquet.reader import Reader
 
@@ -56,7 +56,15 @@ def group(
             f"The matrix was measured with {source.measure!r} and its own --pv-weights. "
             "To change either, start from the predictions."
         )
-    return build_groups(source, settings, settings.generator())
+    if _scored_otherwise(source, settings) and source.source.path:
+        measured = measure_diversity(_reopen(source.source, None), settings)
+        _require_same(source.source, measured.source, source.source.path)
+        source = replace(measured, matrix=source.matrix)
+    return _group(source, settings)
+
+
+def _group(matrix: DiversityMatrix, settings: Settings) -> Groups:
+    return within_size(build_groups(matrix, settings, settings.generator()), matrix)
 
 
 def rank(
@@ -99,7 +107,7 @@ def select(
     done = _GROUPING if isinstance(source, Groups) else _MEASURING
     if settings.method not in (None, "coloring") or differ(settings, earlier, done):
         return _resume(source.source, predictions, settings)
-    groups = source if isinstance(source, Groups) else group(source, settings)
+    groups = source if isinstance(source, Groups) else _group(source, settings)
     return rank(groups, settings, predictions=predictions)
 
 
@@ -121,17 +129,33 @@ def source_input(source: Source) -> Input:
         raise InputError(f"{error}\nGive the document's predictions with --preds.") from error
 
 
+def _scored_otherwise(result: DiversityMatrix, settings: Settings) -> bool:
+    """Whether the models were put in order by another metric than the one that is asked for."""
+    turned = settings.minimize != result.parameters.minimize
+    other = turned or (settings.chose("metric") and settings.metric != result.metric)
+    return other and result.metric is not None and not settings.published
+
+
+def _reopen(source: Source, given: Pool | None) -> Predictions:
+    if isinstance(given, Predictions):
+        return given
+    return open_with(Reader(source.options), source_input(source) if given is None else given)
+
+
 def _resume(
     source: Source, given: Pool | None, settings: Settings, groups: Groups | None = None
 ) -> Selection:
     """Select from a document's predictions, and refuse them if they have changed."""
-    if not isinstance(given, Predictions):
-        given = open_with(Reader(source.options), source_input(source) if given is None else given)
-    selection = make_selection(given, settings, groups)
-    if source.fingerprint not in ("", selection.source.fingerprint):
+    pool = _reopen(source, given)
+    selection = make_selection(pool, settings, groups)
+    _require_same(source, selection.source, pool.name)
+    return selection
+
+
+def _require_same(recorded: Source, found: Source, name: str) -> None:
+    if recorded.fingerprint not in ("", found.fingerprint):
         raise InputError(
-            f"{given.name}: these are not the predictions that the document was made from: the "
+            f"{name}: these are not the predictions that the document was made from: the "
             "fingerprint has changed.\nRun the earlier steps again, or give the right file with "
             "--preds."
         )
-    return selection

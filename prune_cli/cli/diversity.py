@@ -17,6 +17,7 @@ FORMATS = Formats(
 
 @click.command("diversity")
 @click.argument("predictions", required=False)
+@options.metric
 @options.measuring
 @options.seed
 @FORMATS.options

@@ -25,6 +25,7 @@ def formats(matrix: Any = None) -> Formats:
 
 @click.command("group")
 @click.argument("source", required=False)
+@options.metric
 @options.measuring
 @options.grouping
 @options.max_size

@@ -35,13 +35,17 @@ class Graph:
 
 @dataclass(frozen=True)
 class RankedGroup:
-    """A candidate group. Its figures come from the samples that chose it, so are optimistic."""
+    """A candidate group. Its figures come from the samples that chose it, so are optimistic.
+
+    ``score`` is that of its diversity, and ``metric_score`` that of its prediction.
+    """
 
     models: tuple[str, ...]
     score: float
-    accuracy: float
+    accuracy: float | None
     measures: dict[str, float]
     passed_guard: bool = True
+    metric_score: float | None = None
 
 
 @dataclass(frozen=True)

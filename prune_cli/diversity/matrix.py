@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, best_first
+from prune_cli.core.metrics import Metric
+from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import EachModel
+from prune_cli.core.rules import choose_rule
+from prune_cli.core.scoring import score_candidates
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.counts import PairCounts, count_pairs
@@ -19,7 +24,8 @@ from prune_cli.diversity.pairwise import get_measure, measure_needs, pair_values
 class DiversityMatrix:
     """One measure for every pair of models.
 
-    ``mean`` is over pairs, and None for a single model. ``accuracy`` is None without labels.
+    ``mean`` is over pairs, and None for a single model. ``scores`` holds each model's own
+    score on ``metric``. Without labels they and ``accuracy`` are None.
     """
 
     kind: ClassVar[str] = "diversity"
@@ -28,6 +34,9 @@ class DiversityMatrix:
     models: tuple[str, ...]
     mean: float | None = None
     accuracy: tuple[float, ...] | None = None
+    metric: str | None = None
+    minimize: bool = False
+    scores: tuple[float, ...] | None = None
     matrix: Array = field(repr=False)
     parameters: Settings = field(default_factory=Settings, repr=False)
     source: Source = field(default_factory=Source, repr=False)
@@ -40,6 +49,20 @@ class DiversityMatrix:
     def accuracy_order(self) -> Array:
         """The models, most accurate first; in their own order if there are no labels."""
         return best_first(np.array(self.accuracy or [0] * len(self.models)))
+
+    def score_order(self) -> Array:
+        """The models, best first. Among equals the more diverse leads, whatever their order."""
+        if not (scores := self.scores or self.accuracy):
+            return np.arange(len(self.models))
+        keys = -self.diversity.sum(axis=1), np.array(scores) * (1 if self.minimize else -1)
+        # Rounding to a number of significant digits serves values of any size.
+        return np.lexsort(
+            [np.ldexp(digits.round(10), power) for digits, power in map(np.frexp, keys)]
+        )
+
+    def scored(self, metric: Metric, scores: Array) -> DiversityMatrix:
+        own = tuple(scores.tolist())
+        return replace(self, metric=metric.name, minimize=metric.sign < 0, scores=own)
 
     def clustered_order(self) -> Array:
         """An order that puts similar models side by side: the leaves of average linkage.
@@ -82,5 +105,18 @@ def matrix_from_counts(
 
 def diversity_matrix(predictions: Predictions, settings: Settings) -> DiversityMatrix:
     settings = with_measure(settings, predictions)
-    folds, source = count_pairs(predictions, measure_needs(predictions, settings))
-    return matrix_from_counts(folds[0], predictions.models, settings, source)
+    needs = measure_needs(predictions, settings)
+    if not predictions.labelled:
+        folds, source = count_pairs(predictions, needs)
+        return matrix_from_counts(folds[0], predictions.models, settings, source)
+    metric = resolve_metric(settings, predictions)
+    metric.require(predictions, choose_rule(predictions, None))
+    needs = replace(needs, metric=metric if metric.streams else None)
+    folds, source = count_pairs(predictions, needs, average=metric.needs_outputs)
+    if metric.streams:
+        scores = metric.from_mean(folds[0].own / folds[0].total)
+    else:
+        each = EachModel(predictions.task, range(predictions.n_models))
+        scores = score_candidates(predictions, [each], metric, paired=0).values
+    settings = replace(settings, metric=metric.name)
+    return matrix_from_counts(folds[0], predictions.models, settings, source).scored(metric, scores)

@@ -35,7 +35,8 @@ def conflict_graph(matrix: Array, sign: int, threshold: str) -> ConflictGraph:
         cut = -sign * number
     else:
         cut = float(pairs.mean() if kind == "mean" else np.percentile(pairs, number))
-    upper = np.triu(likeness > cut + TIE * max(1, abs(cut)), 1)
+    scale = max(abs(cut), np.median(np.abs(pairs[pairs != 0])) if pairs.any() else 0)
+    upper = np.triu(likeness > cut + TIE * scale, 1)
     return ConflictGraph(-sign * cut + 0.0, upper | upper.T)
 
 

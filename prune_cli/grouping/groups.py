@@ -34,10 +34,14 @@ class Group:
 
 @dataclass(frozen=True, kw_only=True)
 class Groups:
-    """Candidate groups, and the conflict graphs that they came from."""
+    """Candidate groups, and the conflict graphs that they came from.
+
+    ``metric`` is the one by which the models were screened.
+    """
 
     kind: ClassVar[str] = "groups"
 
+    metric: str | None = None
     graphs: tuple[Graph, ...] = field(default=(), repr=False)
     groups: tuple[Group, ...]
     parameters: Settings = field(default_factory=Settings, repr=False)
@@ -45,7 +49,7 @@ class Groups:
 
 
 def screen_sizes(screen: str, n_models: int) -> list[int]:
-    """How many of the most accurate models each rung holds, largest first."""
+    """How many of the best models each rung holds, largest first."""
     if screen == "none":
         return [n_models]
     if screen == "ladder":
@@ -59,19 +63,28 @@ def screen_sizes(screen: str, n_models: int) -> list[int]:
     return sorted({min(int(size), n_models) for size in sizes}, reverse=True)
 
 
+def screening_order(matrix: DiversityMatrix, settings: Settings) -> Array:
+    """The models, best first. The published method knows no metric but accuracy."""
+    return matrix.accuracy_order() if settings.published else matrix.score_order()
+
+
 def conflict_graphs(
     matrix: DiversityMatrix, settings: Settings
 ) -> Iterator[tuple[Array, ConflictGraph]]:
-    """Each graph to color, with the positions of its models. Without labels, none is screened."""
-    screen = settings.screen or ("none" if settings.published or not matrix.accuracy else "ladder")
-    if matrix.accuracy is None and screen != "none":
-        raise OptionError("--screen orders the models by accuracy, and there are no labels.")
-    order = matrix.accuracy_order()
+    """Each graph to color, with the positions of its models. Without labels, none is screened.
+
+    The models are listed best first, so that the coloring does not depend on the pool's order.
+    """
+    scored = matrix.scores or matrix.accuracy
+    screen = settings.screen or ("ladder" if scored and not settings.published else "none")
+    if not scored and screen != "none":
+        raise OptionError("--screen orders the models by their scores, and there are no labels.")
+    order = screening_order(matrix, settings)
     for size in screen_sizes(screen, len(order)):
-        members = np.sort(order[:size])
+        members = np.sort(order[:size]) if settings.published else order[:size]
         values = matrix.matrix[np.ix_(members, members)]
-        # The whole pool, which the last threshold would give, is no selection.
-        usual = THRESHOLDS if size < len(order) else THRESHOLDS[:-1]
+        # The last threshold gives one group of all, which is no selection until it is screened.
+        usual = THRESHOLDS[:-1] if screen == "none" else THRESHOLDS
         usual = ("mean",) if settings.published else usual
         for threshold in [settings.threshold] if settings.threshold else usual:
             yield members, conflict_graph(values, get_measure(matrix.measure).sign, threshold)
@@ -95,18 +108,24 @@ def build_groups(matrix: DiversityMatrix, settings: Settings, rng: np.random.Gen
         graphs.append(Graph(graph.threshold, history[-1], tuple(names[members]), edges, history))
     smallest = SMALLEST_GROUP if max(map(len, found)) >= SMALLEST_GROUP else 1
     groups = tuple(
-        Group(tuple(names[list(group)]), graph)
-        for group, graph in sorted(found.items())
+        Group(tuple(names[sorted(group)]), graph)
+        for group, graph in (sorted(found.items()) if settings.published else found.items())
         if len(group) >= smallest
     )
-    made = Groups(graphs=tuple(graphs), groups=groups, parameters=settings, source=matrix.source)
-    return within_size(made, matrix)
+    return Groups(
+        metric=matrix.metric,
+        graphs=tuple(graphs),
+        groups=groups,
+        parameters=settings,
+        source=matrix.source,
+    )
 
 
 def within_size(groups: Groups, matrix: DiversityMatrix) -> Groups:
-    """The groups cut to ``max_size``, as ranking would cut them: the most accurate stay."""
+    """The groups cut to ``max_size``: the best models of each stay."""
     limit = groups.parameters.max_size or len(matrix.models)
-    places = dict(zip(matrix.models, np.argsort(matrix.accuracy_order()).tolist(), strict=True))
+    order = screening_order(matrix, groups.parameters)
+    places = dict(zip(matrix.models, np.argsort(order).tolist(), strict=True))
     whole = [group for group in groups.groups if len(group.models) <= limit]
     cut: dict[tuple[str, ...], int] = {}
     for group in whole if groups.parameters.published and whole else groups.groups:

@@ -1,8 +1,9 @@
-"""Make groups fit a budget."""
+"""Cut groups to a budget: to their best models, or to those whose errors cancel best."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
 from prune_cli.core.errors import InputError, examples
 from prune_cli.grouping.groups import Groups
+
+# Under a cost limit, each search charges this share of the loss for spending all of it.
+CHARGES = (0.0, 0.1, 0.3, 1.0, 3.0)
+_ROUNDING = 1e-9
 
 
 def group_masks(groups: Groups, models: Sequence[str]) -> Array:
@@ -21,6 +26,13 @@ def group_masks(groups: Groups, models: Sequence[str]) -> Array:
             raise InputError(f"The groups name model {examples(missing)}, which the pool lacks.")
         mask[[places[name] for name in group.models]] = True
     return masks
+
+
+def distinct(groups: Array) -> tuple[Array, Array]:
+    """The different rows in the order in which they appear, and each row's place among them."""
+    seen: dict[bytes, int] = {}
+    places = np.array([seen.setdefault(group.tobytes(), len(seen)) for group in groups])
+    return groups[np.unique(places, return_index=True)[1]], places
 
 
 def fit_groups(groups: Array, order: Array, budget: Budget, *, trim: bool = True) -> Array:
@@ -35,4 +47,79 @@ def fit_groups(groups: Array, order: Array, budget: Budget, *, trim: bool = True
         fitted = [group for group in cut if budget.allows(group)]
     if not fitted:
         fitted = [budget.fill([*order[g[order]].tolist(), *order.tolist()]) for g in groups]
-    return np.array(list({group.tobytes(): group for group in fitted}.values()))
+    return distinct(np.array(fitted))[0]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupLoss:
+    """The squared error of any group, from sums over pairs of models.
+
+    Attributes
+    ----------
+    products : (n_models, n_models); weights w that sum to 1 have the loss w' products w
+    model_weights : (n_models,), each model's say in a group
+    order : the models, best first; the earlier one wins a tie
+    """
+
+    products: Array
+    model_weights: Array
+    order: Array
+
+    def __call__(self, groups: Array) -> Array:
+        weights = groups * self.model_weights
+        return np.asarray(((weights @ self.products) * weights).sum(1) / weights.sum(1) ** 2)
+
+    def trim(self, groups: Array, budget: Budget) -> Array:
+        """Each group's subset with the least loss that forward selection finds within the budget.
+
+        A group that holds nothing that the budget allows has no row.
+        """
+        charges = np.array(CHARGES if budget.binds else CHARGES[:1])
+        steps, losses = self._forward(
+            groups.repeat(len(charges), axis=0), np.tile(charges, len(groups)), budget
+        )
+        if budget.exact:
+            losses[:, :-1] = np.inf
+        losses = losses.reshape(len(groups), -1)
+        search, last = np.divmod(_first_least(losses), budget.size)
+        subsets = steps[np.arange(len(groups)) * len(charges) + search] <= last[:, None]
+        return np.asarray(subsets[np.isfinite(losses.min(axis=1))])
+
+    def _forward(self, groups: Array, charges: Array, budget: Budget) -> tuple[Array, Array]:
+        """For each group, the step that adds each model, and the loss after each step."""
+        order, budget = self.order, budget.among(self.order)
+        weights = self.model_weights[order]
+        own = np.diag(self.products)[order] * weights**2
+        shares = np.max([0 * own, *(costs / (limit or 1) for costs, limit in budget.limits)], 0)
+        steps = np.full(groups.shape, budget.size)
+        losses = np.full((len(groups), budget.size), np.inf)
+        # For each search still under way: what each model would add to w'Gw; the weight and w'Gw.
+        rows: Array = np.arange(len(groups))
+        free, sums = groups[:, order], np.tile(own, (len(groups), 1))
+        totals, current = np.zeros((2, len(groups), 1))
+        for step in range(budget.size):
+            if budget.limits:
+                kept = steps[rows] < step
+                free &= budget.fits(lambda c, kept=kept: (kept @ c)[:, None] + c, free.shape)  # type: ignore[misc]
+            going = free.any(axis=1)
+            if not going.all():
+                rows, free, sums, totals, current = (
+                    state[going] for state in (rows, free, sums, totals, current)
+                )
+            if not len(rows):
+                break
+            trials = (current + sums) / (totals + weights) ** 2
+            charged = trials * (1 + charges[rows, None] * shares) if budget.limits else trials
+            added = _first_least(np.where(free, charged, np.inf))
+            each = np.arange(len(rows)), added
+            steps[rows, added], losses[rows, step], free[each] = step, trials[each], False
+            current += sums[each][:, None]
+            totals += weights[added, None]
+            sums += 2 * weights[added, None] * weights * self.products[order[added]][:, order]
+        return steps[:, np.argsort(order)], losses
+
+
+def _first_least(values: Array) -> Array:
+    """In each row, the first value that is the least but for rounding."""
+    least = values.min(axis=1, keepdims=True)
+    return np.asarray((values <= least + _ROUNDING * np.abs(least)).argmax(axis=1))

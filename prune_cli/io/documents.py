@@ -122,8 +122,9 @@ def _inconsistency(document: Document) -> str | None:
         return f"the measure {document.measure!r} is unknown"
     if matrix.shape != (size, size) or not (abs(matrix - matrix.T) < 1e-6).all():
         return f"the matrix must be symmetric and {size} by {size}"
-    if document.accuracy is not None and len(document.accuracy) != size:
-        return "it must give one accuracy for each model"
+    for name, values in (("accuracy", document.accuracy), ("score", document.scores)):
+        if values is not None and len(values) != size:
+            return f"it must give one {name} for each model"
     return _bad_names(document.models)
 
 

@@ -64,12 +64,13 @@ def show_ranking(selection: Selection, width: int) -> Iterator[RenderableType]:
             str(len(group.models)),
             f"{group.score:.4f}",
             *(f"{group.measures[name]:.3f}" for name in weights),
-            f"{group.accuracy:.2%}",
+            f"{group.metric_score:.4g}" if group.accuracy is None else f"{group.accuracy:.2%}",
         ]
         for place, group in enumerate(shown, 1)
     ]
     rows.append(["Weight", "", "", *(f"{weight:.3f}" for weight in weights.values()), ""])
-    yield text.table(["Rank", "Size", "Score", *weights, "Accuracy*"], rows)
+    scored = selection.parameters.metric if shown[0].accuracy is None else "Accuracy"
+    yield text.table(["Rank", "Size", "Score", *weights, f"{scored}*"], rows)
     yield Text("* on the samples that chose the groups, so it flatters them\n", "dim")
     yield from show_selection(selection, width)
 

@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from prune_cli.core.arrays import best_first
+from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
+from prune_cli.core.metrics import METRICS, Metric
+from prune_cli.core.predictions import Predictions
+from prune_cli.core.rules import choose_rule
+from prune_cli.core.selection import Graph
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
 from prune_cli.diversity.counts import RequiredStatistics
-from prune_cli.diversity.matrix import matrix_from_counts
-from prune_cli.grouping.groups import Groups, build_groups
-from prune_cli.grouping.ranking import rank_groups
+from prune_cli.diversity.matrix import DiversityMatrix, matrix_from_counts
+from prune_cli.diversity.pairwise import measure_needs
+from prune_cli.grouping.candidates import candidates, group_loss
+from prune_cli.grouping.groups import Groups, build_groups, screening_order, within_size
+from prune_cli.grouping.measuring import Contest, score_groups
+from prune_cli.grouping.ranking import is_guarded, rank_groups, require_ranking
 from prune_cli.grouping.trimming import fit_groups, group_masks
 from prune_cli.selectors.base import Choice, Fits, Problems, Selector
 from prune_cli.selectors.training import FoldStatistics, TrainingSet
@@ -25,7 +32,10 @@ _NOT_REBUILT = (
 
 @dataclass(frozen=True)
 class Coloring(Selector):
-    """``given`` groups stand for those of all the samples. Folds make theirs in the same way."""
+    """``given`` groups that coloring these samples gives again are made afresh, in folds too.
+
+    Any others are the user's own, and are ranked as they are.
+    """
 
     statistics: RequiredStatistics
     given: Groups | None = None
@@ -35,30 +45,74 @@ class Coloring(Selector):
         return self.statistics
 
     def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
-        given, settings = self.given, self.given.parameters if self.given else data.settings
-        fixed = bool(given and problems.keys() - {data.blocks})
-        if given and fixed:
-            fixed = find_groups(data.training(), settings).groups != given.groups
-        settings, fits = replace(settings, max_size=data.settings.max_size), {}
+        settings, metric = data.settings, data.metric
+        grouping = self.given.parameters if self.given else settings
+        own = self.given if self.given and not _gives(data.training(), self.given) else None
+        warnings = (_NOT_REBUILT,) if own and problems.keys() - {data.blocks} else ()
+        graphs, contests = {}, []
         for blocks in data.predictions.runner.track("Selecting", problems, len(problems)):
-            training = data.training(blocks)
-            reuse = given and (fixed or blocks == data.blocks)
-            groups = given if given and reuse else find_groups(training, settings)
-            choices = choose_group(groups, training, problems[blocks])
-            fits[blocks] = [replace(c, warnings=(_NOT_REBUILT,) * fixed) for c in choices]
+            graphs[blocks], sets = _candidates(
+                data.training(blocks), problems[blocks], grouping, own
+            )
+            contests += [Contest(blocks, groups) for groups in sets]
+        scores = score_groups(
+            contests, data.predictions, data.pool, metric, errors=is_guarded(settings)
+        )
+        fits: Fits = {blocks: [] for blocks in problems}
+        training = data.training()
+        for contest, found in zip(contests, scores, strict=True):
+            if contest.blocks != training.blocks:
+                training = data.training(contest.blocks)
+            ranking = rank_groups(
+                contest.groups, found, training.counts, training.model_weights, settings, metric
+            )
+            predictor = training.predictor(ranking.groups[ranking.order[0]])
+            fits[contest.blocks].append(
+                Choice(predictor, ranking=ranking, graphs=graphs[contest.blocks], warnings=warnings)
+            )
         return fits
 
 
-def find_groups(training: TrainingSet, settings: Settings) -> Groups:
+def coloring(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
+    needs = measure_needs(predictions, settings)
+    require_ranking(settings, discrete=predictions.task.discrete)
+    brier = is_guarded(settings) and choose_rule(predictions, settings.combine).reads_scores
+    focus = brier and not metric.needs_outputs
+    return Coloring(needs | RequiredStatistics(brier=brier, focus=focus, rereads=True))
+
+
+def _matrix(training: TrainingSet, settings: Settings) -> DiversityMatrix:
+    scores = None if settings.published else training.data.own_scores(training.blocks)
     matrix = matrix_from_counts(training.counts, training.predictions.models, settings, Source())
-    return build_groups(matrix, settings, training.generator(settings))
+    return matrix if scores is None else matrix.scored(training.metric, scores)
 
 
-def choose_group(groups: Groups, training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
-    predictions, counts, settings = training.predictions, training.counts, training.settings
-    masks, order = group_masks(groups, predictions.models), best_first(counts.accuracy)
-    sets = [fit_groups(masks, order, budget, trim=not settings.published) for budget in budgets]
-    return [
-        Choice(training.predictor(r.groups[r.order[0]]), ranking=r, graphs=groups.graphs)
-        for r in rank_groups(sets, predictions, counts, settings, training.pool, training.metric)
-    ]
+def _gives(training: TrainingSet, groups: Groups) -> bool:
+    """Whether these samples give those groups, if screened by the metric that screened them."""
+    settings, data = groups.parameters, training.data
+    metric = METRICS[data.predictions.task.name].get(groups.metric or "", data.metric)
+    if metric is not data.metric and (data.pool.reads_scores or not metric.needs_outputs):
+        training = replace(data, metric=metric).training()
+    matrix = _matrix(training, settings)
+    made = build_groups(matrix, settings, training.generator(settings))
+    return within_size(made, matrix).groups == groups.groups
+
+
+def _candidates(
+    training: TrainingSet, budgets: Sequence[Budget], grouping: Settings, own: Groups | None
+) -> tuple[tuple[Graph, ...], list[Array]]:
+    """The graphs, and the groups that compete under each budget."""
+    settings, predictions, counts = training.settings, training.predictions, training.counts
+    grouping = replace(grouping, max_size=settings.max_size)
+    matrix = _matrix(training, grouping)
+    groups = own or build_groups(matrix, grouping, training.generator(grouping))
+    if grouping.published and not own:
+        groups = within_size(groups, matrix)
+    masks, order = group_masks(groups, predictions.models), screening_order(matrix, settings)
+    if own or grouping.screen == "none" or not is_guarded(settings):
+        trim = not settings.published
+        return groups.graphs, [fit_groups(masks, order, budget, trim=trim) for budget in budgets]
+    votes = not training.pool.reads_scores
+    loss = group_loss(counts, training.model_weights, order, votes=votes)
+    n_outputs = counts.size * len(order) * (1 if votes else max(1, predictions.n_classes))
+    return groups.graphs, [candidates(masks, loss, budget, n_outputs) for budget in budgets]

@@ -15,7 +15,7 @@ from prune_cli.diversity.pairwise import measure_needs
 from prune_cli.selectors.base import Choice, Search, Selector
 from prune_cli.selectors.baselines import random, top
 from prune_cli.selectors.blend import blend, blend_values
-from prune_cli.selectors.coloring import Coloring
+from prune_cli.selectors.coloring import coloring
 from prune_cli.selectors.divp import divp
 from prune_cli.selectors.drep import drep
 from prune_cli.selectors.greedy import greedy
@@ -53,10 +53,6 @@ def _plain(
     return lambda *_: Search(function, RequiredStatistics(**statistics))  # type: ignore[arg-type]
 
 
-def _coloring(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
-    return Coloring(measure_needs(predictions, settings) | REREADS)
-
-
 def _blend(predictions: Predictions, settings: Settings, metric: Metric) -> Selector:
     if not predictions.task.discrete:
         return Search(blend_values, REREADS, "a robust, regularized squared error")
@@ -77,7 +73,7 @@ def _most_diverse(predictions: Predictions, settings: Settings, metric: Metric) 
 
 
 METHODS = {
-    "coloring": Method(_coloring, measured=True),
+    "coloring": Method(coloring, measured=True),
     "blend": Method(_blend, on_squared_error=True),
     "greedy": Method(_greedy),
     "drep": Method(_drep, classes_only=True),

@@ -13,7 +13,8 @@ from tests.reference import REFERENCE, SIX
 def measures(votes, labels, members=None, **options):
     pool = from_arrays(votes, labels, **options)
     group = np.ones((1, len(votes)), bool) if members is None else members[None]
-    tallies = tally_groups(group, pool.load(scores=False))
+    batch = pool.load(scores=False)
+    tallies = tally_groups(group, batch, batch.frequencies[:, None])[..., 0]
     found = group_measures(group, count_pairs(pool, RequiredStatistics())[0][0], tallies)
     return {name: values[0] for name, values in found.items()}
 

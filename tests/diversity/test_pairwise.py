@@ -11,7 +11,7 @@ from prune_cli import from_arrays, measure_diversity
 from prune_cli.diversity.agreement import count_agreement, leading_classes, pv_sums
 from prune_cli.diversity.counts import RequiredStatistics, count_pairs
 from prune_cli.diversity.pairwise import MEASURES
-from tests.pools import hard_pool, soft_pool
+from tests.pools import hard_pool, soft_pool, task_pool
 from tests.reference import REFERENCE, SIX
 
 seeds = st.integers(0, 10_000)
@@ -105,3 +105,16 @@ def test_clustered_order_keeps_scipys_clusters_together():
     tree = hierarchy.linkage(squareform(1 - result.matrix, checks=False), "average")
     for node in hierarchy.to_tree(tree, rd=True)[1]:
         assert np.ptp(places[node.pre_order()]) == node.count - 1
+
+
+def test_the_measures_of_regressors_match_numpy_with_weights():
+    outputs, targets = task_pool("regression", 5, 60)
+    outputs[4] = targets + 2
+    repeats = np.arange(60) % 3
+    pool = from_arrays(outputs, targets, weights=repeats, task="regression")
+    errors = (outputs - targets).repeat(repeats, axis=1)
+    found = measure_diversity(pool).matrix
+    np.testing.assert_allclose(found[:4, :4], np.corrcoef(errors[:4]), atol=1e-6)
+    assert found[4].tolist() == [0, 0, 0, 0, 1]
+    found = measure_diversity(pool, measure="squared-difference").matrix
+    np.testing.assert_allclose(found, ((errors[:, None] - errors) ** 2).mean(axis=2), atol=1e-5)

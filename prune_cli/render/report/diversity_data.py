@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import lookup
+from prune_cli.core.metrics import direction
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.selection import Selection
 from prune_cli.core.settings import Settings
@@ -64,6 +65,11 @@ def diversity_plot_data(
     needs = measure_needs(predictions, settings) | RequiredStatistics(agreement=True)
     folds, source = count_pairs(predictions, needs)
     matrix = matrix_from_counts(folds[0], predictions.models, settings, source)
+    own = {model.name: model.score for model in selection.pool}
+    scores = tuple(score for name in matrix.models if (score := own.get(name)) is not None)
+    if len(scores) == len(matrix.models):
+        made = selection.parameters
+        matrix = replace(matrix, scores=scores, minimize=direction(made.metric, made.minimize) < 0)
     names = set(selection.names)
     kept = np.array([name in names for name in predictions.models])
     same_graphs = (
