@@ -77,6 +77,16 @@ def _best(own: list[Output], where: str, options: ImportOptions, known: KnownTar
             "classes with --prediction-column. If they are by class, use --scores probabilities "
             "or --scores logits."
         )
+    guesses = [o for o in own if o.width == 1 and words.has_word(o.described, words.PREDICTED)]
+    if (
+        guesses
+        and not (best.width or known.labelled)
+        and words.has_only(best.described, words.SCORE)
+    ):
+        raise InputError(
+            f"{where}: {best.described!r} could be the truth, and {guesses[0].described!r} its "
+            f"prediction.\nIf so, use --label-column {best.described}. If not, --prediction-column."
+        )
     for tie in ties:
         if tie.width or not interchangeable(Column("", best.votes), Column("", tie.votes)):
             raise InputError(

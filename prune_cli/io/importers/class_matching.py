@@ -22,6 +22,7 @@ from prune_cli.io.importers.raw_tables import Column
 from prune_cli.io.importers.score_order import evident_order, shown_order
 
 NO_ANSWER = "(no answer)"
+_IGNORE_MARKS = {-9999, -999, -99, -1, 255}
 # Beyond this many probabilities a model, a class with a confidence stays a class.
 _MOST_SPREAD = 2**26
 
@@ -86,6 +87,11 @@ def match_classes(
             matched.columns[output.model] = _placed(by_model[output.model], classes, matched)
         else:
             matched.columns[output.model] = _answers(output, len(classes), matched)
+    answered = {*named, *(name for output in outputs for name in output.predicted)}
+    for mark in () if positional else sorted(_IGNORE_MARKS.intersection(truth) - answered):
+        matched.warnings.append(
+            f"No model predicts label {mark}. If it marks rows to ignore, use --drop-label {mark}."
+        )
     if alike := spelled_alike(pool):
         notes.append(f"Counted as different classes: {describe_spellings(alike)}.")
     if not matched.named and any(output.width == 1 for output in scored):

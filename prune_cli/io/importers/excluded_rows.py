@@ -17,8 +17,9 @@ from prune_cli.io.importers.raw_tables import Column, RawTable
 
 ZERO_ROWS = "They may never have been predicted. To drop them, import with --drop-zero-rows."
 
-_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|sum|mean|average|avg|overall|std|median|count")
+_SUMMARY = re.compile(r"(?i)(grand )?totals?(:| .*)?|sum|mean|average|avg|overall|std|median|count")
 _MOST_SUMMARIES = 4
+_MOST_PADDING = 1024
 
 
 def without_summaries(table: RawTable, options: ImportOptions) -> RawTable:
@@ -51,8 +52,9 @@ def usable_rows(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[Ar
     causes = {
         "with the label of --drop-label": _ignored_labels(files, options),
         "with only zeros": zero_rows(files, options) & options.drop_zero_rows,
+        "that copy the first ones": padding_rows(files) & options.average_repeats,
     }
-    dropped = np.logical_or(*causes.values())
+    dropped = np.asarray(np.any(list(causes.values()), axis=0))
     causes["that are not complete in every file"] = _gaps(files, dropped, options)
     kept = ~np.any(list(causes.values()), axis=0)
     if not kept.any():
@@ -103,6 +105,22 @@ def _gaps(files: Sequence[ParsedFile], dropped: Array, options: ImportOptions) -
                 )
             gaps |= bad
     return gaps
+
+
+def padding_rows(files: Sequence[ParsedFile]) -> Array:
+    """Without ids: the last rows, if their scores repeat those of the first and of no others."""
+    outputs = [o for file in files for o in file.outputs if o.scores is not None]
+    rows = np.arange(len(files[0]))
+    same = np.ones(len(rows), bool)
+    for scores in (np.asarray(output.scores) for output in outputs):
+        same &= (scores == scores[0]).all(axis=1)
+    start = int(rows[same][-1]) if same.sum() == 2 else 0
+    short = len(rows) - start <= min(_MOST_PADDING, start)
+    if not short or any("id" in file.roles for file in files):
+        return np.zeros(len(rows), bool)
+    varied = any(len(np.unique(np.asarray(o.scores)[:50], axis=0)) > 45 for o in outputs)
+    copies = all(o.take(rows[start:]).equals(o.take(rows[:-start])) for o in outputs)
+    return (rows >= start) & (varied and copies)
 
 
 def zero_rows(files: Sequence[ParsedFile], options: ImportOptions) -> Array:

@@ -10,18 +10,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from prune_cli.core.errors import InputError, examples
+from prune_cli.core.errors import InputError, OptionError, examples
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.class_columns import is_run
 from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.parsed_files import parse_labels, parse_samples
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
-from prune_cli.io.importers.sample_columns import describe_samples, usual_column
+from prune_cli.io.importers.sample_columns import usual_column
 
 _START = r"(?:(?<![a-zA-Z])|(?=[A-Z][a-z]))"
 _FOLD = re.compile(_START + r"(?i:k?fold)[\s_=-]?(\d+)(?:_?of_?\d+)?")
 _SPLIT = re.compile(_START + r"(?i:split|cv)[\s_=-]?(\d+)")
 # These number seeds and sizes as well, so the ids or the flag must show that they are folds.
-_NUMBER = re.compile(r"(?i)(?<![^\W_])(?:(?:f|k|part|shard|rank)[_=-]?)?(\d+)(?=\D*$)")
+_NUMBER = re.compile(r"(?i)(?:(?<![^\W_])(?:f|k|part|shard|rank)[_=-]?)?(\d+)(?=\D*$)")
 _IDS = frozenset({"id", "ids", "indices", "filenames"})
 
 Parts = dict[int, RawTable]
@@ -32,7 +33,7 @@ def join_fold_files(tables: Sequence[RawTable], options: ImportOptions) -> list[
     folders = set.intersection(*({str(p) for p in Path(t.name).parents} for t in tables))
     shared = max((len(folder) for folder in folders if folder != "."), default=0)
     groups: dict[tuple[str, re.Pattern[str]], Parts] = {}
-    for table in _with_ids(tables):
+    for table in (tables := _with_ids(tables)):
         folder, own = table.name[:shared], table.name[shared:]
         pattern = next((p for p in (_FOLD, _SPLIT) if p.search(own)), _NUMBER)
         name, number = folder + pattern.sub(words.EVERY_FOLD, own), [0, *pattern.findall(own)][-1]
@@ -40,21 +41,23 @@ def join_fold_files(tables: Sequence[RawTable], options: ImportOptions) -> list[
             groups[table.name, pattern] = {0: table}
     labels = (p for (name, _), p in groups.items() if words.names_labels(Path(name).stem))
     label_files = [table for parts in labels if len(parts) > 1 for table in parts.values()]
-    truth = [table.columns[-1] for table in label_files if table.columns]
     # The flag is about the files that say "fold", if there are any.
     worded = any(pattern is not _NUMBER and len(p) > 1 for (_, pattern), p in groups.items())
     result: list[RawTable] = []
     for (name, pattern), parts in groups.items():
         named = pattern is _FOLD or (pattern is _SPLIT and is_run(parts))
         how = options.fold_files if named or not worded else None
-        result += _joined(name, dict(sorted(parts.items())), truth, how, named, options)
-    return result
+        result += _joined(name, dict(sorted(parts.items())), label_files, how, named, options)
+    if options.fold_files in ("stack", "average") and len(result) == len(tables):
+        raise OptionError("--fold-files needs files whose names differ only by a number.")
+    places = {table.name: place for place, table in enumerate(tables)}
+    return sorted(result, key=lambda table: places[next(iter(table.parts), table.name)])
 
 
 def _joined(
     name: str,
     parts: Parts,
-    truth: list[Column],
+    label_files: list[RawTable],
     how: str | None,
     named: bool,
     options: ImportOptions,
@@ -70,7 +73,7 @@ def _joined(
                 "model, use --fold-files separate."
             )
         return files
-    roles = [describe_samples(table, options, spare=True)[0] for table in files]
+    roles = [parse_samples(table, options)[0] for table in files]
     keys = [key for found in roles if (key := found.get("id") or found.get("index"))]
     # A count of the rows that starts again in each file is no id.
     keyed = len(keys) == len(files) and not all(key.is_counter for key in keys)
@@ -83,8 +86,10 @@ def _joined(
         return [replace(merged, notes=(f"Each row is taken from the fold that has it: {name}.",))]
     if not how and keyed:
         how = "average" if union == min(sizes) else "stack"
-    truth = [found["label"] for found in roles if "label" in found] or truth
-    how = how or _without_ids(files, truth, listed)
+    if not how:
+        labelled = [found for found in roles if "label" in found]
+        labelled = labelled or [parse_labels(file, options).roles for file in label_files]
+        how = _without_ids(files, [found["label"] for found in labelled], listed)
     if how == "stack":
         counts = [] if keyed else [key.name for key in keys]
         note = f"The files of a model's folds are stacked: {name}."
@@ -109,7 +114,7 @@ def _without_ids(files: Sequence[RawTable], truth: Sequence[Column], listed: str
     """Labels that differ prove other samples. Labels that agree may just be sorted."""
     if any(column.values != truth[0].values for column in truth):
         return "stack"
-    tail = "/".join(Path(files[0].name).parts[-3:])
+    tail = "/".join(Path(files[0].name).parts[-2:])
     held_out = words.has_word(tail, frozenset({"oof", "val", "valid", "validation"}))
     tested = words.has_word(files[0].stem, frozenset({"test", "sub", "submission"}))
     if len(set(map(len, files))) == 1 and (tested or not (truth or held_out)):

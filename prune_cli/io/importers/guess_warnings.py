@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,12 +11,13 @@ from prune_cli.core.errors import examples
 from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.io import cells
 from prune_cli.io.importers import name_words as words
+from prune_cli.io.importers.excluded_rows import padding_rows
 from prune_cli.io.importers.joining import key_column
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.parsed_files import ParsedFile
 from prune_cli.io.importers.prediction_columns import resembles_model
 from prune_cli.io.importers.raw_tables import SERIES_HEADER, Column
-from prune_cli.io.importers.sample_columns import id_rank
+from prune_cli.io.importers.sample_columns import id_rank, repeats_samples
 
 
 def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
@@ -48,10 +50,25 @@ def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterat
         yield f"Counted as different models, but spelled alike: {describe_spellings(alike)}."
     lost = (name for file in models for name in _possible_models(file, label))
     if not options.prediction_column and (names := list(dict.fromkeys(lost))):
+        truth = "" if label else "If one is the truth, name it with --label-column. "
         yield (
-            f"Ignored, but could be a model: {examples(names)}. If so, name every model's columns "
-            "with --prediction-column. If not, use --exclude, or --label-column for the truth."
+            f"Ignored, but could be a model: {examples(names)}. {truth}To keep them as models, "
+            "name every model's columns with --prediction-column. If they are none, use --exclude."
         )
+    plain = [o.model for f in models for o in f.outputs[1:] and f.outputs if o.model in o.origin]
+    if options.regression and plain and not (label or options.prediction_column):
+        yield f"There are no labels. If one of {examples(plain)} is the truth, use --label-column."
+    unused = () if key_column(files[0]) or options.group_column else files[0].table.columns
+    for column in (c for c in unused if label and not c.fractional and not c.unique):
+        if len(column) == len(files[0]) and repeats_samples(column, label):
+            yield (
+                f"Rows with the same {column.name!r} have the same label. If they are one sample, "
+                f"use --id-column {shlex.quote(column.name)} --average-repeats. If they are a "
+                "group, use --group-column."
+            )
+            break
+    if padded := padding_rows(files).sum():
+        yield f"The last {padded} rows copy the first, as a sampler pads. Use --average-repeats."
     bare = [file for file in files if not key_column(file)] if files[1:] else []
     for column in (c for file in bare for c in file.table.columns if id_rank(c)):
         if not all(any(c.saved == column.saved for c in file.table.columns) for file in models):

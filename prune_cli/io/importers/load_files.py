@@ -40,17 +40,25 @@ def load_tables(
         if path in required or not (sure and other):
             raise failure
     sizes = set(map(len, sure.values()))
-    kept = {
-        path: table
-        for path, table in tables.items()
-        if path in sure or not sure or any(n <= 2 * len(table) <= 4 * n for n in sizes)
-    }
+    kept = {p: t for p, t in tables.items() if p in sure or not sure or _is_comparable(t, sizes)}
     result = list(kept.values())
     if options.labels:
         # What is left out of the models' files may be just what the file of labels is there for.
         everything = replace(options, exclude=(), prediction_column=(), met=set())
         result.append(replace(load_table(Path(options.labels), everything), holds_labels=True))
     return result, [path for path in (*errors, *tables) if path not in kept]
+
+
+def _is_comparable(table: RawTable, sizes: set[int]) -> bool:
+    """Whether it has about a row a sample. A list of words must have just that, as ids do."""
+    if len(table.columns) == 1 and table.columns[0].unique:
+        return len(table) in sizes
+    return not _is_history(table) and any(size <= 2 * len(table) <= 4 * size for size in sizes)
+
+
+def _is_history(table: RawTable) -> bool:
+    steps = (c for c in table.columns if words.bare(c.name) in ("epoch", "step", "iteration"))
+    return any(column.unique for column in steps)
 
 
 def _has_model_name(path: Path) -> bool:
@@ -64,10 +72,11 @@ def _may_predict(table: RawTable, options: ImportOptions) -> bool:
     columns = [column for column in table.columns if column.name != ROW_NAMES]
     if len(table.names) == len(columns) == 1 and is_nameless(columns[0].name):
         return columns[0].numbers is not None or not columns[0].unique
+    long = len(table) >= _TELLING_ROWS and not _is_history(table)
     return bool(table.arrays) or any(
         words.has_word(column.name, words.PREDICTED | words.PROBABILITY | {"oof"})
         or words.names_labels(column.name)
         or is_named(column.name, flagged)
-        or (len(column) >= _TELLING_ROWS and (column.inside_unit or id_rank(column) > 2))
+        or (long and (column.inside_unit or id_rank(column) > 2))
         for column in columns
     )

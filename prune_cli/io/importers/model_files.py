@@ -67,11 +67,12 @@ def _as_regression(
     outputs, evident = [output for file in files for output in file.outputs], 0
     for output in outputs:
         assert output.scores is not None
-        values = output.scores[np.isfinite(output.scores)]
+        values = output.scores[np.isfinite(output.scores) & (output.scores != 0)]
         if words.has_word(output.described, words.PROBABILITY) or not (values % 1).any():
             continue
         if label is None or label.numbers is None:
-            evident += np.median(np.abs(values)) > 100  # Neither a logit nor a percentage.
+            # That is neither a logit nor a percentage. In a flat table it may be the truth.
+            evident += len(files) == len(outputs) and np.median(np.abs(values)) > 100
         elif len(label.distinct) > 2 and ((values < 0) | (values > 1)).any():
             evident += (
                 abs(values.mean() - np.nanmean(label.numbers)) <= np.nanstd(label.numbers) / 2

@@ -64,7 +64,7 @@ def parse_labels(table: RawTable, options: ImportOptions) -> ParsedFile:
     roles, rest = describe_samples(table, options, spare=False)
     if "label" not in roles and len(rest.names) == len(rest.columns) == 1:
         roles["label"], rest = rest.columns[0], rest.without(rest.names)
-    elif "label" not in roles and (marked := marked_labels(rest, options, anonymous=True)):
+    elif "label" not in roles and (marked := marked_labels(rest, options)):
         roles["label"], rest = marked
     elif "label" not in roles:
         require_task(table, None, rest.columns, options)
@@ -94,15 +94,22 @@ def parse_models(
             yield replace(file, outputs=tuple(named), model=model)
 
 
-def _parse(table: RawTable, options: ImportOptions, known: KnownTargets, alone: bool) -> ParsedFile:
-    table = classes_side_by_side(table, options)
+def parse_samples(table: RawTable, options: ImportOptions) -> tuple[dict[str, Column], RawTable]:
+    """The roles in a model's file, and what is left but for the columns of --prediction-column."""
     chosen = [name for name in table.names if is_named(name, options.prediction_column)]
     roles, rest = describe_samples(table.without(chosen), options, spare=bool(chosen))
-    if "label" not in roles and (marked := marked_labels(rest, options, chosen=chosen)):
+    if "label" not in roles and (marked := marked_labels(rest, options, table)):
         roles["label"], rest = marked
     if options.labels and "label" in roles and not (chosen or rest.names):
         # The truth is elsewhere, so a file's only column is its prediction.
         rest = replace(rest, columns=(roles.pop("label"),))
+    return roles, rest
+
+
+def _parse(table: RawTable, options: ImportOptions, known: KnownTargets, alone: bool) -> ParsedFile:
+    table = classes_side_by_side(table, options)
+    chosen = [name for name in table.names if is_named(name, options.prediction_column)]
+    roles, rest = parse_samples(table, options)
     label = roles.get("label")
     offered = table.without(set(table.names) - set(chosen)) if chosen else rest
     require_task(table, label, rest.columns if len(table.names) > 1 else (), options, offered)
@@ -156,7 +163,8 @@ def _voter(
     if len(found) > 1 or score.width != 1 or not words.has_word(score.described, words.SCORE):
         return None
     sure = label and (
-        words.has_word(label.name, words.TRUE) or is_named(label.name, [options.label_column or ""])
+        words.has_word(label.name, words.TRUE | {"target", "y"})
+        or is_named(label.name, [options.label_column or ""])
     )
     classes = set(known.classes)
     columns = [label] if label and not sure else []

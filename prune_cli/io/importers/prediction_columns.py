@@ -30,6 +30,7 @@ from prune_cli.io.score_kinds import SCORE_KINDS, sums_to_one
 
 _MARKS = words.OUTPUT | {"oof"}
 _GRADES = frozenset({"correct", "wrong", "error", "hit", "match"})
+_SPREADS = frozenset({"std", "sd", "var", "variance", "sigma", "lower", "upper", "residual"})
 _OF_CLASS = re.compile(
     r"(?i)(?:^p(?=[\d_(])|(?:^|[\s_.])(?:prob[a-z]*|score|confidence|class)(?=[\d\s_.(]))"
     r"[\s_.(]*(?:(?:of|class)[\s_.]*)?(.+?)\)?$"
@@ -65,6 +66,10 @@ def find_outputs(
     taken = {name for output in outputs for name in output.origin}
     loose = [column for column in loose if column.name not in taken]
     marked = [c for c in loose if chosen or words.has_word(c.name, _MARKS)]
+    if options.regression and not chosen:
+        # "pred_std" describes a prediction, and is none itself.
+        loose = [c for c in loose if not (c in marked and words.has_word(c.name, _SPREADS))]
+        marked = [column for column in marked if column in loose]
     names = [*table.arrays, *(column.name for column in marked)]
     unnamed = not all(output.model for output in outputs) or any(
         words.has_word(name, words.OUTPUT) and not _model(name) for name in names
@@ -240,10 +245,13 @@ def _could_predict(
 
 def resembles_model(column: Column, model: Output, label: Column | None) -> bool:
     """Whether an ignored column is enough like the model beside it for a warning."""
-    if words.has_word(column.name, _GRADES) or len(column) != len(model):
+    graded = words.has_word(column.name, _GRADES | _SPREADS)
+    if (graded and not column.fractional) or len(column) != len(model):
         return False
     if column.fractional:
-        probability = column.inside_unit and model.kind != "values" and model.width < 3
+        probability = (
+            column.inside_unit and model.kind != "values" and model.width < 3 and not graded
+        )
         return probability or correlation(column.numbers, model) > 0.5
     if label is None or label.fractional or column.values.type != label.values.type:
         return correlation(column.numbers, model) > 0.5

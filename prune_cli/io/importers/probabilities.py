@@ -110,14 +110,15 @@ def _checked(
     separate = scores.shape[1] == 1 or options.multilabel
     outside = np.isinf(scores) | (scores < -1e-6) | (separate & (scores > 1 + 1e-6))
     if outside.any():
-        raise _error(
-            file,
-            output,
-            np.asarray(outside.any(axis=1)),
-            f"{scores[outside][0]:.4g} in {output.described} is not a probability.\nIf these are "
-            "logits, use --scores logits. If they predict a number, use --task regression. If "
-            "they are no model's, use --exclude.",
-        )
+        causes = [
+            "If these are logits, use --scores logits.",
+            "For a quantity, use --task regression.",
+        ]
+        # Logits are negative somewhere.
+        advice = " ".join(causes if (scores < 0).any() else causes[::-1])
+        found = f"{scores[outside][0]:.4g} in {output.described} is not a probability"
+        message = f"{found}.\n{advice} If they are no model's, use --exclude."
+        raise _error(file, output, np.asarray(outside.any(axis=1)), message)
     if separate:
         return scores.clip(0, 1), ""
     sums = scores.sum(axis=1)

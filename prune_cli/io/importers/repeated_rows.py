@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
+from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.parsed_files import ParsedFile
 from prune_cli.io.importers.raw_tables import Column
@@ -29,11 +31,11 @@ def one_row_each(file: ParsedFile, key: Column, average: bool) -> ParsedFile:
             "If they come from repeated cross-validation, use --average-repeats. If there is a "
             "row for each model and sample, name the model with --model-column"
         )
-        if conflict:
-            advice = (
-                f"Their {file.roles[conflict[0]].name!r} differs, so they are not the same samples."
-                " If they are groups, name the column with --group-column"
-            )
+        if conflict or words.has_word(key.name, words.GROUP):
+            advice = f"If they are groups of rows, use --group-column {shlex.quote(key.name)}"
+            if conflict:
+                name = file.roles[conflict[0]].name
+                advice = f"Their {name!r} differs, so they are not the same samples. {advice}"
         elif all(output.take(first[samples]).equals(output) for output in file.outputs):
             advice = "The rows are copies, as a sampler pads. Drop them with --average-repeats"
         raise InputError(

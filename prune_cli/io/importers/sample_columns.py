@@ -66,7 +66,7 @@ def describe_samples(
     for column in (*indexes, *described) if "id" not in roles else ():
         if cells.is_text(column.values.type) and (column.unique or column in indexes):
             roles.setdefault("id", column)
-        elif column in indexes and (column.unique or _repeats_samples(column, label)):
+        elif column in indexes and (column.unique or repeats_samples(column, label)):
             roles.setdefault("index", column)
         elif column in indexes:
             rest = replace(rest, columns=(*rest.columns, column))
@@ -180,11 +180,11 @@ def _id_column(table: RawTable, label: Column | None, spare: bool) -> Column | N
         if likely and not predicts and len(column.distinct) == len(column):
             return column
     # An id that repeats is taken as well, so that the join reports it.
-    repeating = [column for column in named if _repeats_samples(column, label)]
+    repeating = [column for column in named if repeats_samples(column, label)]
     return next((c for c in (*repeating, *named) if c in repeating or id_rank(c) > 1), None)
 
 
-def _repeats_samples(column: Column, label: Column | None) -> bool:
+def repeats_samples(column: Column, label: Column | None) -> bool:
     """Whether rows with the same value look like one sample, predicted several times."""
     counts = np.bincount(cells.distinct(column.saved)[1])
     if label is None:

@@ -24,7 +24,8 @@ FORMATS = "CSV, TSV, XLSX, Parquet, NPY, NPZ, safetensors, JSON and JSON Lines"
 _CLUTTER = re.compile(
     r"(?i)(readme|requirements|sample_?submission|classes|class_names|trainer_state|merges|"
     r"(?!.*(oof|pred|prob|logit|submission))(.*[_.-])?(config|args|h?params|metrics|history|"
-    r"metadata|costs?|importances?|status|logs?|vocab(ulary)?|tokenizer|leaderboard))\.\w+|"
+    r"metadata|costs?|importances?|status|logs?|vocab(ulary)?|tokenizer|leaderboard|class_weights|"
+    r"thresholds?|confusion_matrix))\.\w+|"
     r"(.*_)?model(-.*)?\.safetensors"
 )
 

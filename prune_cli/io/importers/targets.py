@@ -13,9 +13,10 @@ from prune_cli.core.task import MULTILABEL, REGRESSION, Task
 from prune_cli.io import cells
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.class_columns import candidate_groups, loose_key
-from prune_cli.io.importers.options import ImportOptions, is_named
+from prune_cli.io.importers.options import IGNORED_LABEL, ImportOptions, is_named
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.raw_tables import Column, RawTable, is_nameless
+from prune_cli.io.score_kinds import sums_to_one
 from prune_cli.io.text_cells import odd_number, refuse_ambiguous
 
 
@@ -68,29 +69,20 @@ def _is_output(column: Column, label: Column | None) -> bool:
 
 
 def marked_labels(
-    table: RawTable, options: ImportOptions, *, anonymous: bool = False, chosen: Sequence[str] = ()
+    table: RawTable, options: ImportOptions, whole: RawTable | None = None
 ) -> tuple[Column, RawTable] | None:
     """Labels saved as rows of zeros and ones, and the table without them.
 
-    ``anonymous`` says that the table holds no predictions, and ``chosen`` names those that it does.
+    ``whole`` is the file that the table is left of, if that is a model's.
     """
-    for name, marks in () if options.regression else _marks(table, options):
+    for name, marks in () if options.regression else _marks(table):
         assert marks.scores is not None
         rest, rows = table.without(marks.origin), marks.scores
         classes = marks.classes or tuple(range(marks.width))
-        worded = words.names_labels(name) or is_named(name, [options.label_column or "/"])
-        outputs = [*chosen, *(c.name for c in rest.columns if c.fractional)]
-        # Bare names are labels if the scores have them too, as in "cat" and "pred_cat".
-        scored = all(
-            any(words.has_word(n, words.OUTPUT) and loose_key(c) in loose_key(n) for n in outputs)
-            for c in classes
-        )
-        predicted = (
-            outputs or rest.arrays or any(words.has_word(n, words.OUTPUT) for n in rest.names)
-        )
-        if not (anonymous or (worded and predicted) or (not name and (scored or rest.arrays))):
+        if whole is not None and not _are_labels(name, marks, whole.without(marks.origin), options):
             continue
-        bad = np.asarray(~np.isin(rows, (0, 1)).all(axis=1))
+        ignored = np.asarray((rows == int(IGNORED_LABEL)).all(axis=1))
+        bad = np.asarray(~np.isin(rows, (0, 1)).all(axis=1)) & ~ignored
         if not (options.multilabel or bad.any()) and (rows.sum(axis=1) == 1).all():
             names = pa.array(map(str, classes))
             return Column(marks.described, names.take(rows.argmax(axis=1))), rest
@@ -106,19 +98,36 @@ def marked_labels(
         # As text, a row's labels are joined, compared and counted like any other value.
         sets, index = np.unique(rows == 1, axis=0, return_inverse=True)
         texts = [json.dumps(sorted(loose_key(classes[k]) for k in s.nonzero()[0])) for s in sets]
-        saved = pa.array(texts).take(pa.array(index.ravel(), mask=bad))
+        index = np.where(ignored, len(texts), index.ravel())
+        saved = pa.array([*texts, IGNORED_LABEL]).take(pa.array(index, mask=bad))
         return Column(marks.described, saved, classes), rest
     return None
 
 
-def _marks(table: RawTable, options: ImportOptions) -> Iterator[tuple[str, Output]]:
+def _are_labels(name: str, marks: Output, beside: RawTable, options: ImportOptions) -> bool:
+    """Their name must say so or, as with "cat" and "pred_cat", their predictions' names."""
+    scores = [column for column in beside.columns if column.fractional]
+    if words.names_labels(name) or is_named(name, [options.label_column or "/"]):
+        return bool(scores or beside.arrays or words.has_word(" ".join(beside.names), words.OUTPUT))
+    own = [
+        next((c for c in scores if loose_key(words.model_name(c.name)) == loose_key(label)), None)
+        for label in (() if name else marks.classes or ())
+    ]
+    if not (found := [column for column in own if column]) or found != own:
+        return not name and bool(beside.arrays)
+    # Columns that only round those scores are models' classes.
+    rounded = np.asarray(Output.stack("", found).scores) > 0.5
+    return not np.array_equal(rounded, np.asarray(marks.scores)) or sums_to_one(rounded)
+
+
+def _marks(table: RawTable) -> Iterator[tuple[str, Output]]:
     """Each array and group of columns that could hold them, with its name."""
     for name, array in table.arrays.items():
         if array.ndim == 2 and array.dtype.kind in "biuf":
             yield name or "array", Output("", (name,), scores=array, classes=table.classes)
     flags = [c for c in table.columns if c.inside_unit and not c.fractional]
-    groups = [group for group in candidate_groups(flags) if not group.suffix]
-    groups.sort(key=lambda g: (not words.names_labels(g.prefix), -len(g.columns), -len(g.prefix)))
-    for group in groups:
+    groups = {group: group.prefix + group.suffix for group in candidate_groups(flags)}
+    ranks = {g: (words.names_labels(name), len(g.columns), len(name)) for g, name in groups.items()}
+    for group in sorted(groups, key=ranks.__getitem__, reverse=True):
         names = None if group.prefix and is_nameless(f"{group.prefix}1") else list(group.columns)
-        yield group.prefix, Output.stack("", list(group.columns.values()), names)
+        yield groups[group], Output.stack("", list(group.columns.values()), names)

@@ -86,8 +86,7 @@ def test_repeated_cross_validation(name):
 
 def test_ids_with_different_labels_are_never_averaged():
     each("{}.csv", lambda m: {"patient_id": np.arange(N) // 6, "y": Y, "pred": VOTES[m]})
-    assert "group_column" in advice("not the same samples", average_repeats=True)
-    check(VOTES, Y, group_column="patient_id")
+    check(VOTES, Y, **advice("not the same samples", average_repeats=True))
 
 
 @pytest.mark.parametrize("last", ["Total,31,28.4\n", "Mean,0.5,0.47\nSum,,\n"])
@@ -115,3 +114,21 @@ def test_a_missing_answer_can_count_as_wrong(classes, beside):
     models = prune_cli.check("preds.parquet").models
     expected = [np.mean(VOTES[0] == Y), np.mean((VOTES[1] == Y) & LATE)]
     assert [model.accuracy for model in models] == pytest.approx(expected)
+
+
+def test_padding_without_ids():
+    rows = np.r_[:N, :3]
+    each("{}.npz", lambda m: {"logits": LOGITS[m, rows], "labels": Y[rows]})
+    check(P, Y, **first_flag(run().warnings[0]))
+
+
+def test_a_mark_that_no_model_predicts_gets_a_warning():
+    each("{}.csv", lambda m: {"y": np.where(LATE, Y, -1), "pred": VOTES[m]})
+    check(VOTES[:, LATE], Y[LATE], **first_flag(run().warnings[0]))
+
+
+def test_repeats_under_any_name_get_a_warning():
+    rows = np.r_[:N, :N]
+    each("{}.csv", lambda m: {"example": NUMBERS[rows], "y": Y2[rows], "pred": ONE[m, rows]})
+    assert "--id-column example --average-repeats" in run().warnings[0]
+    check(P2, Y2, id_column="example", average_repeats=True)

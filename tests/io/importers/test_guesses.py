@@ -158,6 +158,7 @@ def test_a_header_with_names_left_out():
         ("setup.json", '{"lr": 0.1, "layers": [8, 4], "opt": {"name": "adam"}, "tags": ["a"]}'),
         ("scores.csv", "model,auc\ngbm,0.9\nknn,0.8\n"),
         ("model.safetensors", ""),
+        ("curve.csv", "epoch,loss\n" + "".join(f"{n},0.{99 - n}\n" for n in range(50))),
     ],
 )
 def test_other_files_are_skipped_with_a_note(name, text):

@@ -12,11 +12,14 @@ from tests.io.importers.saved import (
     MODELS,
     NOISE,
     ONE,
+    P2,
     PETS,
+    VOTES2,
     N,
     P,
     Y,
     advice,
+    check,
     each,
     flat,
     long,
@@ -174,3 +177,29 @@ def test_targets_in_single_precision_agree():
         lambda m: pd.DataFrame({"y": PRICE.astype("f4" if m else "f8"), "pred": GUESS[m]}),
     )
     check_task("regression", GUESS, PRICE)
+
+
+@pytest.mark.parametrize(("truth", "score"), [("{}_true", "{}_pred"), ("{}", "{}_oof")])
+def test_multilabel_columns_named_by_their_ends(truth, score):
+    each("{}.csv", lambda m: spread(truth, MARKS, PETS) | spread(score, SHARES[m], PETS))
+    check_task("multilabel", SHARES, MARKS)
+
+
+def test_classes_beside_their_own_scores_are_no_labels():
+    flat("all.csv", {}, lambda m: {"{}": VOTES2[m], "{}_prob": ONE[m]})
+    check(P2)
+
+
+def test_a_file_a_fold_of_each_task():
+    for k in range(3):
+        rows = slice(20 * k, 20 * k + 20)
+        each(f"{{}}_fold{k}.npz", lambda m, r=rows: {"y": MARKS[r], "probs": SHARES[m, r]})
+        each(f"../test/{{}}_fold{k}.csv", lambda m, k=k: {"id": range(N), "y": GUESS[m] + k - 1})
+    check_task("multilabel", SHARES, MARKS)
+    prune_cli.import_predictions("test", "preds.parquet", task="regression", prediction_column="y")
+    np.testing.assert_allclose([written()[model] for model in MODELS], GUESS)
+
+
+def test_a_score_may_be_the_truth_and_a_spread_is_no_model():
+    each("{}.csv", lambda m: {"score": PRICE.round(), "pred": GUESS[m], "pred_std": ONE[m]})
+    check_task("regression", GUESS, PRICE.round(), **advice("could be the truth"))
