@@ -14,6 +14,7 @@ from prune_cli.io import applied
 from prune_cli.io.csv_output import CsvEncoder
 from prune_cli.io.files import Input
 from prune_cli.io.output import STDOUT, atomic, check_output
+from prune_cli.io.parquet.wide import write_tables
 from prune_cli.io.submission import VALUES, submission
 
 FORMATS = ("parquet", "csv")
@@ -64,7 +65,7 @@ def command(selection: str, predictions: str, like: str | None, **flags: Any) ->
             if name == "csv":
                 applied.write_csv(tables, file, encoder)
             else:
-                applied.write_parquet(tables, file)
+                write_tables(tables, file)
     if encoder.changed:
         message = (
             f"An apostrophe was put before {encoder.changed:,} of the cells, such as "

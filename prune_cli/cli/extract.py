@@ -7,8 +7,8 @@ import click
 from prune_cli.cli import model_options
 from prune_cli.cli.inputs import classes_file, parse_classes
 from prune_cli.cli.outputs import notify
-from prune_cli.io.applied import write_parquet
 from prune_cli.io.output import STDOUT, atomic, check_output
+from prune_cli.io.parquet.wide import write_tables
 
 
 @click.command("extract")
@@ -51,7 +51,7 @@ def command(model: str, table: str, output: str, **flags: Any) -> None:
         features = Features.of(ensemble, samples.data, table)
         extraction = Extraction.of(ensemble, features, samples, flags["classes"])
         notify("Note", extraction.notices)
-        write_parquet(extraction.tables(), file)
+        write_tables(extraction.tables(), file)
     if samples.labels is None:
         notify("Note", ["No labels were written. `prune select` needs them: add --target NAME."])
     if output != STDOUT:

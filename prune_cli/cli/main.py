@@ -52,8 +52,9 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f"prune_cli.cli.{_MODULES.get(cmd_name, cmd_name)}")
-        command: click.Command = module.command
-        return command
+        from prune_cli.cli.common import CommonCommand
+
+        return CommonCommand(module.command, COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -72,10 +73,14 @@ class Commands(click.Group):
             raise Failure("\n".join(map(printable, str(error).split("\n")))) from error
 
 
-@click.group("prune", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "prune",
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="ensemble-prune", prog_name="prune")
 def cli() -> None:
-    """Choose the few classifiers of an ensemble that are worth serving.
+    """Choose the few models of an ensemble that are worth serving.
 
     \b
       prune select val.parquet --max-size 5

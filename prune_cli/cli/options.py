@@ -19,6 +19,7 @@ from prune_cli.grouping.coloring import COLORERS
 from prune_cli.grouping.ranking import RANKINGS
 from prune_cli.io.delimited import TextFormat
 from prune_cli.io.tables import read_model_values
+from prune_cli.selectors.registry import METHODS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -83,13 +84,26 @@ metric = bundle(
     ),
 )
 
+method = setting(
+    "--method",
+    f"One of {', '.join(METHODS)}. [default: coloring; for regression and multilabel, blend; for "
+    "boosting rounds, greedy]",
+    type=click.Choice(list(METHODS)),
+    metavar="NAME",
+)
+
 published = setting("--published", "Mi & Lu's method exactly: no screen, no guard, a plain vote.")
 pv_weights = setting(
     "--pv-weights", "For pv: the weight of each place.", callback=_numbers, metavar="LIST"
 )
 
 measuring = bundle(
-    setting("--measure", "The pairwise measure.", type=click.Choice(list(MEASURES))),
+    click.option(
+        "--measure",
+        type=click.Choice(list(MEASURES)),
+        metavar="NAME",
+        help=f"One of {', '.join(MEASURES)}. [default: q; for regression, residual-correlation]",
+    ),
     pv_weights,
 )
 
@@ -106,10 +120,10 @@ grouping = bundle(
         metavar="ladder|none|N,N",
     ),
     setting("--colorer", "How to color the graphs.", type=click.Choice(list(COLORERS))),
-    setting("--population", "Chromosomes in a generation."),
+    setting("--population", "Colorings (chromosomes) in a generation."),
     setting("--generations", "The most generations to run."),
     setting("--stall", "Stop after this many generations with no fewer colors.", type=int),
-    setting("--crossover-rate", "Chance that two parents undergo PMX."),
+    setting("--crossover-rate", "Chance that two parents cross over (PMX)."),
     setting("--mutation-rate", "Chance that a child has two genes swapped."),
     setting("--elite", "Best chromosomes that pass unchanged."),
 )
@@ -121,9 +135,8 @@ ranking = bundle(
 )
 
 choosing = bundle(
-    metric,
-    setting("--size", "Keep exactly this many models.", type=int),
     max_size,
+    setting("--size", "Keep exactly this many models.", type=int),
     click.option("--costs", metavar="FILE", help="A table of costs with a 'model' column."),
     click.option(
         "--cost-column",
@@ -134,8 +147,9 @@ choosing = bundle(
     click.option(
         "--max-cost", type=float, multiple=True, help="Keep models that cost at most this in all."
     ),
-    setting("--tolerance", "Keep the least that scores within this of the full pool.", type=float),
+    setting("--tolerance", "Keep the fewest that lose at most this to the full pool.", type=float),
     setting("--confidence", "How sure it must be that the tolerance holds."),
+    metric,
     setting(
         "--combine", "How kept models predict. [default: by pool]", type=click.Choice(list(RULES))
     ),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -24,6 +24,7 @@ Writer = Callable[[Any], str | bytes]
 GATE_FAILED = 1
 _BY_EXTENSION = {".md": "markdown", ".txt": "names"}
 _FILE_WIDTH = 100
+_PROGRESS = "prune.progress"
 
 
 def rendered(name: str) -> Callable[..., Any]:
@@ -36,7 +37,14 @@ def notify(kind: str, messages: Iterable[str]) -> None:
     """A closed stderr must not stop the work, or change its exit code."""
     for message in messages:
         with suppress(OSError):
-            click.echo(f"{kind}: {printable(message)}", err=True)
+            print(f"{kind}: {printable(message)}", file=sys.stderr)
+
+
+def show_progress(ctx: click.Context) -> None:
+    """On a terminal, show that work goes on, until a result is written or the command ends."""
+    if sys.stderr.isatty():
+        ctx.meta[_PROGRESS] = stack = ctx.with_resource(ExitStack())
+        stack.enter_context(rendered("progress.progress_bars")())
 
 
 def refuse_binary_on_terminal(output: str | None) -> None:
@@ -84,6 +92,7 @@ class Formats:
 
     def emit(self, result: Any, flags: Mapping[str, Any], failures: Sequence[str] = ()) -> None:
         """Write the result and its warnings. With ``failures``, exit 1 even if no one reads on."""
+        click.get_current_context().meta.get(_PROGRESS, ExitStack()).close()
         with suppress(BrokenPipeError):
             self._write(result, flags)
         notify("Warning", getattr(result, "warnings", ()))

@@ -14,17 +14,14 @@ from prune_cli.cli.outputs import notify
 from prune_cli.core.errors import OptionError
 from prune_cli.io.files import STDIN, Input
 from prune_cli.io.output import atomic
-from prune_cli.selectors.registry import METHODS
 
 
 @click.command("report")
 @click.argument("predictions", required=False)
 @click.option("-o", "--output", metavar="FILE", required=True, help="The page; - is stdout.")
 @click.option("--selection", metavar="FILE", help="Describe this selection; do not make one.")
-@click.option("--test", metavar="FILE", help="Held-out predictions, for the verdict.")
-@options.setting(
-    "--method", "How to choose. [default: as select]", type=click.Choice(list(METHODS))
-)
+@click.option("--test", metavar="FILE", help="Held-out predictions, for the headline score.")
+@options.method
 @options.choosing
 @options.searching
 @options.measuring

@@ -13,7 +13,6 @@ from prune_cli.diversity.matrix import DiversityMatrix
 from prune_cli.grouping.groups import Groups
 from prune_cli.io import exports
 from prune_cli.io.documents import is_document
-from prune_cli.selectors.registry import METHODS
 
 FORMATS = Formats(
     rendered("summaries.show_selection"),
@@ -23,11 +22,7 @@ FORMATS = Formats(
 
 @click.command("select")
 @click.argument("source", required=False)
-@options.setting(
-    "--method",
-    "How to choose. [default: coloring; for boosting rounds, greedy]",
-    type=click.Choice(list(METHODS)),
-)
+@options.method
 @options.choosing
 @FORMATS.options
 @options.searching
@@ -46,6 +41,14 @@ def command(source: str | None, preds: str | None, **flags: Any) -> None:
 
     SOURCE is predictions, a diversity document or a groups document. Without it, prune reads
     stdin if that holds anything, and ./preds.parquet if not.
+
+    \b
+    Which --method to try:
+      blend     for the best score; it also weights the models
+      coloring  for a few models that differ, with equal say
+      top       the best models by their own scores; the rule to beat
+      auto      cross-validates several and picks one; slower
+    `prune compare` runs them side by side.
     """
     FORMATS.choose(flags)
     given = options.given_settings(flags)

@@ -13,9 +13,9 @@ from prune_cli.cli.outputs import notify
 from prune_cli.core.errors import OptionError
 from prune_cli.estimators.model_files import model_bytes
 from prune_cli.estimators.training import KINDS, TEST, TRAIN, VALIDATION, Recipe
-from prune_cli.io.applied import write_parquet
 from prune_cli.io.csv_output import csv_text
 from prune_cli.io.output import STDOUT, atomic, check_output
+from prune_cli.io.parquet.wide import write_tables
 
 _SVM_PARAMETERS = ("row_share", "max_features", "feature_decay")
 _OUTPUTS = ("output", "test_output", "save_model", "importance_output")
@@ -90,7 +90,7 @@ def command(table: str, kind: str, **flags: Any) -> None:
                 file.write(csv_text([header, *trained.importances()]).encode())
             else:
                 part = VALIDATION if name == "output" else TEST
-                write_parquet(trained.predictions(part).tables(), file)
+                write_tables(trained.predictions(part).tables(), file)
             file.flush()
     counts = [len(trained.rows(part)) for part in (TRAIN, VALIDATION, TEST)]
     summary = "{:,} models on {:,} samples, holding out {:,} for validation and {:,} for test"

@@ -58,6 +58,8 @@ def looks_in_bag(error: Array, mistakes: Array, size: float, *, discrete: bool) 
     usual, (squares, hard), count = float(error.mean()), mistakes, len(error)
     if count < 8 or usual * size < 25 or usual > 1.1 * _OUT_OF_BAG:
         return False
+    if not discrete:
+        return bool(hard <= usual / 5)
     independent = float(error @ (1 - error)) / count**2
     shared = squares - usual**2 > independent * (1.2 + 5 / math.sqrt(size))
-    return bool(hard <= usual / 100 and (shared or not discrete))
+    return bool(shared and hard <= usual * min(count, 40) / 1000)

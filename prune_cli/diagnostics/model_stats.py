@@ -28,7 +28,7 @@ class ModelStats:
     predicted, mass : (n_models, n_classes), the sums of each model's votes and probabilities
     moments : (4, n_models + 1, n_outputs), without classes
         The sums of the outputs, their squares, their products with the labels and their squared
-        errors. The labels themselves are the last model.
+        errors. The labels are the last model. Regression outputs count from their own medians.
     zero_rows : (3,), the samples that every model scores exactly 0, those of them whose label is
         not 0, and all samples whose label is not 0
     digests : for each model, a hash of all its output
@@ -86,15 +86,16 @@ class ModelStats:
 
 
 def model_stats(predictions: Predictions) -> ModelStats:
-    task, center = predictions.task, 0.0
+    task, centers = predictions.task, np.zeros(predictions.n_models + 1)
     if predictions.labelled and not task.discrete:
-        # Targets far from 0 would lose their variance to rounding.
-        center = float(np.median(next(predictions.batches(scores=False)).truth))
-    return predictions.scan(partial(_count, task, predictions.n_classes, center))
+        # Values far from 0 would lose their variance to rounding.
+        first = next(predictions.batches(scores=False))
+        centers = np.median([*first.votes, first.truth], axis=1)
+    return predictions.scan(partial(_count, task, predictions.n_classes, centers))
 
 
-def _count(task: Task, n_classes: int, center: float, batch: Batch) -> ModelStats:
-    weights, votes = batch.frequencies, batch.votes
+def _count(task: Task, n_classes: int, centers: Array, batch: Batch) -> ModelStats:
+    weights, votes, center = batch.frequencies, batch.votes, centers[-1]
     labels = np.zeros_like(votes[0]) if batch.labels is None else batch.labels
     outputs = votes.reshape(len(votes), len(batch), -1) if batch.scores is None else batch.scores
     # A value that went through float32 still counts as the target itself.
@@ -107,12 +108,12 @@ def _count(task: Task, n_classes: int, center: float, batch: Batch) -> ModelStat
         scored = batch.scores is not None
         sums["mass"] = np.array([weights @ s for s in outputs]) if scored else sums["predicted"]
     else:
-        truth = labels.reshape(len(batch), -1) - center
-        each = (np.subtract(own, center, dtype=np.float64) for own in outputs)
-        moments = [
-            [weights @ value for value in (own, own**2, own * truth, (own - truth) ** 2)]
-            for own in (*each, truth)
-        ]
+        raw = labels.reshape(len(batch), -1)
+        truth, moments = raw - center, []
+        for values, own_center in zip((*outputs, raw), centers, strict=True):
+            own = np.subtract(values, own_center, dtype=np.float64)
+            errors = np.subtract(values, raw, dtype=np.float64)
+            moments.append([weights @ value for value in (own, own**2, own * truth, errors**2)])
         sums["moments"] = np.array(moments).swapaxes(0, 1)
     # Of two classes, the score that was saved is the second's.
     saved = outputs[:, :, 1:] if task.exclusive else outputs

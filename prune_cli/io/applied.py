@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from prune_cli.core.selection import Selection
 from prune_cli.io import cells
 from prune_cli.io.csv_output import CsvEncoder
 from prune_cli.io.parquet.metadata import Metadata
-from prune_cli.io.parquet.wide import column, parquet_writer
+from prune_cli.io.parquet.wide import column
 
 # CSV has no lists, so each class gets a column whose name starts with this.
 _PREFIXES = {"prediction": "prediction_", "probabilities": "prob_"}
@@ -33,7 +32,7 @@ def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[A
     for batch in predictions.batches(scores=predictor.reads_scores, ids=True):
         combined = predictor.combine(batch)
         ids = batch.columns.get("id", pa.array(np.arange(start, start + len(batch))))
-        ids = ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids
+        ids = cells.takeable(ids)
         id_type = id_type or ids.type
         decisions = column(combined.decisions[0], "prediction")
         columns = {"id": ids.cast(id_type)}
@@ -49,13 +48,6 @@ def _column_ready(classes: tuple[Label, ...]) -> tuple[Label, ...]:
     alike = len({type(label) for label in classes}) == 1
     huge = any(isinstance(label, int) and abs(label) >= 2**63 for label in classes)
     return classes if alike and not huge else tuple(map(str, classes))
-
-
-def write_parquet(tables: Iterator[Any], file: IO[bytes]) -> None:
-    first = next(tables)
-    with parquet_writer(file, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
 
 
 def write_csv(tables: Iterator[Any], file: IO[bytes], encoder: CsvEncoder) -> None:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from prune_cli import check, from_arrays, select
-from tests.pools import hard_pool, named, soft_pool
+from tests.pools import hard_pool, named, soft_pool, task_pool
 
 VOTES, LABELS = hard_pool(6, 600, 4)
 
@@ -84,3 +86,60 @@ def test_rows_that_were_never_predicted(task):
         pool = from_arrays(named(scores[:, :, 1] * ~zeros), labels, task=task)
         found = [f.message for f in check(pool).findings if f.kind == "zero-rows"]
         assert [message[:14] for message in found] == ["40 of 200 rows"] * expected
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+@pytest.mark.parametrize("scale", [1, 1e-9])
+def test_other_tasks(task, scale):
+    outputs, labels = task_pool(task, 6, 600)
+    if task == "regression":
+        outputs, labels = ((1e9 * (scale == 1) + own) * scale for own in (outputs, labels))
+
+    def found(**odd):
+        return check(from_arrays(named(outputs) | odd, labels, task=task))
+
+    errors = ((outputs - labels) ** 2).reshape(6, -1).mean(axis=1) ** (
+        1 - (task == "regression") / 2
+    )
+    assert [model.score for model in found().models] == pytest.approx(errors, rel=1e-6)
+    assert found().findings == ()
+    odd = {"chance": outputs[0][::-1], "duplicate": outputs[0], "perfect": 1.0 * labels}
+    odd |= {"constant": np.full_like(outputs[0], outputs.mean())}
+    if task == "regression":
+        odd["scale"] = outputs[0] * 3
+    for kind, output in odd.items():
+        assert [(f.kind, f.models) for f in found(odd=output).findings] == [(kind, ("odd",))]
+
+
+def test_a_model_far_ahead_is_a_possible_leak():
+    leaky = np.where(np.arange(600) % 4, LABELS, VOTES[0])
+    outputs, targets = task_pool("regression", 6, 600)
+    for pool in (
+        from_arrays(named(VOTES) | {"odd": leaky}, LABELS),
+        from_arrays(named(outputs) | {"odd": (outputs[0] + 3 * targets) / 4}, targets),
+    ):
+        (finding,) = check(pool).findings
+        assert (finding.kind, finding.models) == ("leak", ("odd",))
+        assert finding.message in select(pool, method="top", folds=0).warnings
+
+
+@pytest.mark.parametrize("n_trees", [20, 60])
+@pytest.mark.parametrize(
+    ("forest", "load"),
+    [(RandomForestClassifier, load_breast_cancer), (RandomForestRegressor, load_diabetes)],
+)
+def test_a_forest_on_its_training_rows(forest, load, n_trees):
+    features, targets = load(return_X_y=True)
+    features, targets = features[:, [1, 4, 8]], targets + 0.5 * (forest is RandomForestRegressor)
+    trees = forest(n_trees, random_state=0).fit(features[::2], targets[::2]).estimators_
+    for start, expected in ((0, ["training-rows"]), (1, [])):
+        outputs = [tree.predict(features[start::2]) for tree in trees]
+        kinds = [finding.kind for finding in findings(named(outputs), targets[start::2])]
+        assert [kind for kind in kinds if kind != "chance"] == expected
+
+
+def test_independent_mistakes_are_no_sign_of_training_rows_but_flawless_models_are():
+    wrong = np.random.default_rng(0).random((40, 600)) < 0.15
+    assert findings(named((LABELS + wrong) % 4)) == ()
+    pool = named(VOTES[:2]) | {"forest": LABELS, "boosting": LABELS}
+    assert "training-rows" in [finding.kind for finding in findings(pool)]
