@@ -17,8 +17,10 @@ from prune_cli.evaluation.plan import SelectionPlan
 from prune_cli.selectors.base import Choice, Fits, Selector
 from prune_cli.selectors.training import FoldStatistics
 
-# The share of the variance between the final selection and the folds' own that an interval adds.
-INSTABILITY = 0.5
+# The multiple of the variance between the final selection and the folds' own that an interval
+# adds, and the most that it adds as a multiple of the paired variance. Both come from simulation.
+INSTABILITY = (1.0, 0.6)
+CLUSTERED_INSTABILITY = (3.0, 1.5)
 _SELECTION, _FULL, _FINAL = range(3)
 
 
@@ -58,10 +60,11 @@ def instability(scores: Scores, folded: int, final: int, reference: int) -> floa
     """The variance that a paired error leaves out when the folds choose differently.
 
     Each fold's samples helped to choose the other folds' models, so the folds' errors are
-    correlated. That at most doubles the variance, and adds nothing if all choose alike.
+    correlated. That adds nothing if all choose alike, and most where a few groups decide.
     """
     spread, paired = scores.errors(final)[folded] ** 2, scores.errors(reference)[folded] ** 2
-    return float(INSTABILITY * min(spread, 2 * paired))
+    multiple, most = CLUSTERED_INSTABILITY if scores.clustered else INSTABILITY
+    return float(min(multiple * spread, most * paired))
 
 
 def cross_validate(

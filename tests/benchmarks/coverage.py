@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from prune_cli import from_arrays, select
 
 MODELS = 30
-FRESH = 60_000
 METRICS = {
     "accuracy": lambda labels, p: np.mean((p > 0.5) == labels),
     "balanced-accuracy": lambda labels, p: balanced_accuracy_score(labels, p > 0.5),
@@ -70,7 +69,7 @@ SCENARIOS = {
 }
 
 
-def run(job):
+def run(job, fresh=60_000):
     """Whether the interval covers, its width, the loss, the models kept, and a drift warning."""
     scenario, method, seed, options = job
     rng = np.random.default_rng(seed)
@@ -84,11 +83,11 @@ def run(job):
     with threadpool_limits(1):
         selection = select(pool, method=method, metric=scenario.metric, **options)
         # Each fresh sample is of a new group.
-        fresh, labels, _ = replace(scenario, group=1).draw(rng, skills, FRESH, 1.2)
+        outputs, labels, _ = replace(scenario, group=1).draw(rng, skills, fresh, 1.2)
         kept = {model.name: model.weight for model in selection.models}
-        mixed = np.array([kept.get(name, 0) for name in pool.models]) @ fresh
+        mixed = np.array([kept.get(name, 0) for name in pool.models]) @ outputs
     score = METRICS[scenario.metric]
-    truth = score(labels, mixed - 1e-9) - score(labels, fresh.mean(axis=0) - 1e-9)
+    truth = score(labels, mixed - 1e-9) - score(labels, outputs.mean(axis=0) - 1e-9)
     low, high = selection.estimate.interval if selection.estimate else (0, 0)
     drift = any("drift" in warning for warning in selection.warnings)
     return low <= truth <= high, high - low, -truth, len(kept), drift

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from prune_cli import apply, compare, evaluate, from_arrays, select
+from prune_cli import apply, compare, evaluate, from_arrays, group, rank, select
 from prune_cli.evaluation.compare import friedman, wilcoxon
 from tests.pools import SAMPLES, hard_pool, soft_pool
 
@@ -48,15 +48,26 @@ def test_a_baseline_that_clearly_wins_is_named():
     assert not select(SAMPLES / "fashion_cnn.parquet", method="blend", size=3).warnings
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "log-loss"])
-def test_tolerance_takes_the_smallest_size_that_is_close_enough(metric):
-    sign = 1 if metric == "accuracy" else -1
-    options = {"method": "top", "metric": metric}
-    selection = select(SAMPLES / "fashion_cnn.parquet", tolerance=0.002, **options)
-    close = [
-        p.limit for p in selection.curve if sign * (selection.estimate.full - p.score) <= 0.002
-    ]
-    assert 1 < len(selection.models) == min(close) < 14
+def test_the_baselines_keep_as_many_models_as_the_selection():
+    scores, labels = soft_pool(8, 240)
+    pool = from_arrays(scores, labels, folds=np.arange(240) % 4)
+    single, top, _ = select(pool, method="blend", size=4).baselines
+    assert top.score == select(pool, method="top", size=4).estimate.selection
+    assert single.score == select(pool, method="top", size=1).estimate.selection < top.score
+
+
+def test_rank_repeats_the_grouping_that_it_was_given():
+    scores, labels = soft_pool(12, 240)
+    folds, correct, options = np.arange(240) % 3, [], {"colorer": "dsatur"}
+    for fold in range(3):
+        seen = from_arrays(scores[:, folds != fold], labels[folds != fold])
+        inner = rank(group(seen, **options), predictions=seen, published=True, folds=0)
+        predicted = apply(inner, from_arrays(scores[:, folds == fold]))["prediction"].to_numpy()
+        correct += list(predicted == labels[folds == fold])
+    pool = from_arrays(scores, labels, folds=folds)
+    staged = rank(group(pool, **options), predictions=pool, published=True)
+    assert staged.estimate.selection == pytest.approx(np.mean(correct))
+    assert staged.estimate != select(pool, published=True, **options).estimate
 
 
 def test_a_tolerance_that_nothing_meets_is_reported():

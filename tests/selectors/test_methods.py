@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from prune_cli import from_arrays, measure_diversity, select
 from prune_cli.core.budget import Budget
 from prune_cli.selectors import most_diverse
+from prune_cli.selectors.blend import regularized
 from prune_cli.selectors.search.criteria import metric_criterion, plain_criterion
 from prune_cli.selectors.search.quadratic import Quadratic
 from tests.pools import hard_pool, soft_pool, training_set
@@ -145,3 +146,47 @@ def test_auto_prefers_blend_until_another_method_clearly_wins():
     selection = select(from_arrays([timid, *bold], labels), method="auto", max_size=1)
     assert selection.chosen_method != "blend"
     assert (selection.names, selection.estimate.selection) == (["model_0"], 1)
+
+
+def test_blend_minimizes_the_errors_mixed_with_imitation_plus_a_ridge():
+    scores, labels = soft_pool(5, 80)
+    errors, apart = (
+        x.reshape(5, -1) for x in (scores - np.eye(3)[labels], scores - scores.mean(0))
+    )
+    right = 1.0 * (scores.argmax(axis=2) == labels)
+    noise = (right - right.mean(axis=0)).var(axis=1).mean() / 80
+    trust = 0.1 + 0.4 * np.sqrt(noise / right.mean(axis=1).var())
+    ridge = np.diag((errors**2).sum(axis=1)) * 100 / 80
+    expected = ((1 - trust) * errors @ errors.T + trust * apart @ apart.T + ridge) / 80
+    training = training_set(from_arrays(scores, labels), method="blend", metric="brier")
+    assert regularized(training) == pytest.approx(expected)
+    found = select(
+        from_arrays(scores, labels), method="blend", metric="brier", size=3, equal_weights=True
+    )
+    best = min(combinations(range(5), 3), key=lambda kept: expected[np.ix_(kept, kept)].sum())
+    assert found.names == [f"model_{i}" for i in best]
+
+
+def test_blend_refines_on_the_metric_only_where_that_helps():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=1500)
+    timid = 0.5 + 0.01 * (3 * labels + rng.normal(size=1500))  # the best order, a poor Brier score
+    bold = 1 / (1 + np.exp(1 - 2 * labels - rng.normal(size=(3, 1500))))
+    options = {"method": "blend", "max_size": 1, "folds": 0}
+    by_auc = select(from_arrays([timid, *bold], labels), metric="auc", **options)
+    assert (by_auc.names, by_auc.objective[-8:]) == (["model_0"], "then auc")
+    by_loss = select(from_arrays([timid, bold[0]], labels), metric="log-loss", **options)
+    assert (by_loss.names, by_loss.objective) == (["model_1"], "a regularized squared error")
+
+
+@pytest.mark.parametrize("shift", [0, -8, 8])
+def test_the_binned_auc_is_close_to_the_exact_one_however_rare_a_class(shift):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    scores = 1 / (1 + np.exp(shift - labels - rng.normal(size=(5, 2000))))
+    pool = from_arrays(scores, labels, weights=rng.random(2000))
+    picks = np.array([2.0, 0, 1, 0, 0])
+    found = metric_criterion(training_set(pool, metric="auc"))(picks, np.arange(5))
+    weights = pool.load(scores=False).weights
+    exact = [roc_auc_score(labels, picks @ scores + one, sample_weight=weights) for one in scores]
+    assert found == pytest.approx(exact, abs=2e-4)

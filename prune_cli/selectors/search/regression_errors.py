@@ -11,7 +11,7 @@ from prune_cli.core.batch import Batch
 from prune_cli.selectors.training import TrainingSet
 
 # A sample whose error is beyond this many root mean squares counts linearly (Huber 1964).
-HUBER = 4.0
+HUBER = 3.0
 # Pools up to this many values are read again to find such samples. Larger ones need it less.
 ROBUST_CELLS = 2**23
 # The ridge, in standard errors of a model's gradient: when the models clearly differ, and when

@@ -1,0 +1,124 @@
+"""Regression and multilabel pools, through every method that takes them."""
+
+import json
+
+import numpy as np
+import pytest
+
+from prune_cli import PruneError, apply, from_arrays, load, save, select
+from prune_cli.selectors.registry import METHODS
+from prune_cli.selectors.search import regression_errors
+from tests.pools import task_pool
+
+GENERAL = [name for name, method in METHODS.items() if not method.classes_only]
+VALUES, TARGETS = task_pool("regression", 10, 1200)
+
+
+def weights(selection):
+    return {model.name: model.weight for model in selection.models}
+
+
+def predicted(selection, outputs):
+    table = apply(selection, from_arrays(outputs, task=selection.task))
+    return np.array(
+        table["prediction" if selection.task == "regression" else "probabilities"].to_pylist()
+    )
+
+
+def rmse(selection, outputs, labels):
+    return np.sqrt(np.mean((predicted(selection, outputs) - labels) ** 2))
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+@pytest.mark.parametrize("method", [None, *GENERAL])
+def test_the_estimate_is_what_apply_gives_on_each_fold(task, method, tmp_path):
+    outputs, labels = task_pool(task, 6, 240)
+    folds, options, errors = np.arange(240) % 4, {"method": method, "max_size": 3}, []
+    selection = select(from_arrays(outputs, labels, folds=folds, task=task), **options)
+    for fold in range(4):
+        seen = folds != fold
+        pool = from_arrays(outputs[:, seen], labels[seen], folds=folds[seen], task=task)
+        save(select(pool, folds=0, **options), tmp_path / "s.json")
+        errors.append(rmse(load(tmp_path / "s.json"), outputs[:, ~seen], labels[~seen]) ** 2)
+    expected = np.mean(errors) ** (0.5 if task == "regression" else 1)
+    # These two draw other random numbers in a fold than on a whole pool.
+    slack = 0.2 if method in ("random", "coloring") else 1e-6
+    assert selection.estimate.selection == pytest.approx(expected, rel=slack)
+    assert selection.method == (method or "blend")
+    assert json.loads((tmp_path / "s.json").read_text())["version"] == 2
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e9), (1e9, 0)])
+@pytest.mark.parametrize("method", GENERAL)
+def test_the_pick_ignores_the_units_of_the_target(method, scale, shift):
+    plain, moved = (
+        select(
+            from_arrays(VALUES * a + b, TARGETS * a + b, task="regression"),
+            method=method,
+            max_size=4,
+            folds=2,
+        )
+        for a, b in ((1, 0), (scale, shift))
+    )
+    assert weights(moved) == pytest.approx(weights(plain), rel=1e-4)
+    assert np.divide(moved.estimate.interval, scale) == pytest.approx(
+        plain.estimate.interval, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("cells", [0, regression_errors.ROBUST_CELLS])
+def test_one_wild_model_changes_little(cells, monkeypatch):
+    monkeypatch.setattr(regression_errors, "ROBUST_CELLS", cells)
+    wild = VALUES[0] + 1e7 * (np.arange(1200) % 97 == 0)
+    plain, troubled = (
+        select(from_arrays(values, TARGETS, task="regression"), max_size=4)
+        for values in (VALUES, [*VALUES, wild])
+    )
+    assert "model_10" not in troubled.names
+    assert troubled.estimate.selection == pytest.approx(plain.estimate.selection, rel=0.01)
+
+
+def test_a_few_huge_targets_do_not_choose_the_models():
+    noisy, values = TARGETS[:600].copy(), VALUES.copy()
+    noisy[:3] += 2000
+    values[:, :3] += 60 * np.argsort(np.argsort((VALUES - TARGETS).std(axis=1)))[:, None]
+    errors = [
+        rmse(select(pool, max_size=3, folds=0, method=method), VALUES[:, 600:], TARGETS[600:])
+        for pool in [from_arrays(values[:, :600], noisy, task="regression")]
+        for method in ("blend", "greedy")
+    ]
+    assert errors[0] < 0.9 * errors[1]
+
+
+def test_counts_give_the_products_that_samples_do(monkeypatch):
+    pool = from_arrays(VALUES + 1e6, TARGETS + 1e6, weights=np.arange(1200) % 3, task="regression")
+    monkeypatch.setattr(regression_errors, "HUBER", 1e9)
+    from_samples = select(pool, max_size=4, folds=0)
+    monkeypatch.setattr(regression_errors, "ROBUST_CELLS", 0)
+    from_counts = select(pool, max_size=4, folds=0)
+    assert weights(from_counts) == pytest.approx(weights(from_samples))
+    assert from_counts.intercept == pytest.approx(from_samples.intercept, rel=1e-4)
+
+
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_a_weight_of_two_is_the_sample_twice(task):
+    outputs, labels = task_pool(task, 6, 150)
+    repeats = np.arange(150) % 3
+    weighted = from_arrays(outputs, labels, weights=repeats, task=task)
+    doubled = from_arrays(outputs.repeat(repeats, 1), labels.repeat(repeats, 0), task=task)
+    first, second = (weights(select(pool, max_size=3, folds=0)) for pool in (weighted, doubled))
+    assert first == pytest.approx(second)
+
+
+@pytest.mark.parametrize("values", [[[1.5, 2.5, 3.5]] * 2, [[2.0] * 3] * 2, [[1.5, 2.5, 9.0]]])
+@pytest.mark.parametrize("targets", [[1.5, 2.5, 3.5], [2.0] * 3])
+@pytest.mark.parametrize("method", GENERAL)
+def test_degenerate_regressions_give_finite_answers(method, values, targets):
+    selection = select(from_arrays(values, targets, task="regression"), method=method)
+    assert np.isfinite([*weights(selection).values(), *selection.estimate.interval]).all()
+
+
+@pytest.mark.parametrize("options", [{"method": "drep"}, {"published": True}, {"combine": "vote"}])
+def test_what_needs_classes_is_refused(options):
+    with pytest.raises(PruneError, match=r"one class a sample|cannot be voted on"):
+        select(from_arrays(VALUES, TARGETS, task="regression"), **options)

@@ -1,0 +1,54 @@
+"""A metric or a combining rule is one definition and one table entry."""
+
+import numpy as np
+import pytest
+
+from prune_cli import apply, from_arrays, load, save, select
+from prune_cli.core.arrays import softmax
+from prune_cli.core.metrics import METRICS, Metric
+from prune_cli.core.predictors import WeightedPredictor
+from prune_cli.core.rules import RULES
+from prune_cli.selectors.registry import METHODS
+from tests.pools import hard_pool, soft_pool
+
+pytestmark = pytest.mark.parametrize("method", METHODS)
+
+
+class GeometricMean(WeightedPredictor):
+    name = "geometric"
+    description = "take the geometric mean of their {outputs}"
+
+    def outputs(self, batch):
+        return softmax(self.mix(np.log(batch.scores)))
+
+
+def missed_zeros(combined):
+    return ~combined.correct & (combined.batch.truth == 0)
+
+
+def test_a_new_rule(method, monkeypatch, tmp_path):
+    monkeypatch.setitem(RULES, "geometric", GeometricMean)
+    scores, labels = soft_pool(6, 120)
+    pool = from_arrays(scores, labels)
+    save(select(pool, method=method, combine="geometric", size=3, folds=2), tmp_path / "s.json")
+    selection = load(tmp_path / "s.json")
+    assert selection.estimate.full == pytest.approx(np.mean(scores.prod(0).argmax(1) == labels))
+    product = np.prod([scores[int(m.name[-1])] ** m.weight for m in selection.models], axis=0)
+    assert apply(selection, pool)["prediction"].to_pylist() == product.argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("make", [soft_pool, hard_pool])
+def test_a_new_metric(method, make, monkeypatch):
+    monkeypatch.setitem(
+        METRICS["classification"], "missed", Metric("missed", -1, False, missed_zeros)
+    )
+    outputs, labels = make(5, 300)
+    # The least accurate model is the only one that misses no 0.
+    outputs[4] = [0.9, 0.05, 0.05] if make is soft_pool else 0
+    selection = select(
+        from_arrays(outputs, labels), method=method, metric="missed", size=1, folds=2
+    )
+    assert selection.estimate.minimize
+    assert selection.pool[4].score == 0
+    if method not in ("random", "information"):
+        assert selection.names == ["model_4"]
