@@ -78,6 +78,8 @@ class Budget:
     @property
     def most_models(self) -> int:
         """How many models it can buy, taking the cheapest."""
+        if self.exact:
+            return self.size
         order = np.argsort(self.prices, kind="stable")
         fits = self.fits(lambda costs: costs[order].cumsum())
         return max(1, min(self.size, int(np.count_nonzero(fits))))

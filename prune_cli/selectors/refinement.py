@@ -15,6 +15,8 @@ from prune_cli.selectors.search.forward_selection import Criterion
 from prune_cli.selectors.training import FoldStatistics
 
 PICKS_PER_MODEL = 2
+# Wider than float32 rounding in a score.
+_GAIN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,24 @@ class Refined(Selector):
 
 
 def _backfit(criterion: Criterion, picks: Array, budget: Budget, repeats: bool) -> Array:
-    """Take back each pick in turn, and give it to the model that then scores best."""
-    picks = picks.copy()
-    for model in np.repeat(np.arange(len(picks)), picks.astype(int)):
-        picks[model] -= 1
-        kept = picks > 0
-        allowed = budget.additions(kept) | (kept & (repeats and budget.allows(kept)))
-        allowed[model] = True
-        candidates = np.flatnonzero(allowed)
-        scores = criterion(picks, candidates)
-        better = scores.max() > scores[candidates == model][0] + TIE * abs(scores.max())
-        picks[candidates[first_best(scores, TIE * abs(scores.max()))] if better else model] += 1
+    """Offer each model's picks to the others all together, and then one at a time."""
+    for model in np.flatnonzero(picks):
+        picks = _handed_over(criterion, picks, model, picks[model], budget, repeats)
+    for model in np.repeat(np.arange(len(picks)), picks.astype(int) * repeats):
+        picks = _handed_over(criterion, picks, model, 1, budget, repeats)
     return picks
+
+
+def _handed_over(
+    criterion: Criterion, picks: Array, model: int, count: float, budget: Budget, repeats: bool
+) -> Array:
+    """The picks after some of a model's go to the best taker, if that improves the score."""
+    own = np.arange(len(picks)) == model
+    rest = picks - count * own
+    allowed = budget.additions(rest > 0) | ((rest > 0) & (repeats and budget.allows(rest > 0)))
+    if not len(candidates := np.flatnonzero(allowed & ~own)):
+        return picks
+    scores = criterion(rest, candidates)
+    taker = np.arange(len(picks)) == candidates[first_best(scores, TIE * abs(scores.max()))]
+    before, after = (criterion(rest + (count - 1) * m, np.flatnonzero(m))[0] for m in (own, taker))
+    return rest + count * taker if after > before + _GAIN * abs(before) else picks

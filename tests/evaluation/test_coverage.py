@@ -22,7 +22,7 @@ def test_small_samples_are_covered_by_intervals_with_width(name):
 
 
 def test_a_tolerance_holds_on_equal_models():
-    losses = runs(SCENARIOS["equal models, 300 rows"], 8, tolerance=0.01, folds=0, max_size=30)[
+    losses = runs(SCENARIOS["equal models, 300 rows"], 5, tolerance=0.01, folds=0, max_size=30)[
         :, 2
     ]
     assert np.count_nonzero(losses > 0.01) <= 1

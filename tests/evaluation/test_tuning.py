@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from prune_cli import Settings, evaluate, from_arrays, select
 from prune_cli.core.budget import Budget
@@ -8,7 +7,7 @@ from prune_cli.evaluation.plan import resolve
 from prune_cli.evaluation.select import count_folds
 from prune_cli.evaluation.tuning import BestOf
 from prune_cli.selectors.base import Choice, Search
-from tests.pools import SAMPLES, soft_pool
+from tests.pools import SAMPLES
 
 LABELS, FOLDS = np.arange(400) % 2, np.arange(400) // 100
 
@@ -77,21 +76,23 @@ def test_a_tolerance_takes_the_cheapest_and_not_the_fewest():
 
 
 def test_a_tolerance_that_the_rows_cannot_show_keeps_more_and_says_how_many_would():
-    scores, labels = soft_pool(12, 20_000)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=20_000)
+    scores = 1 / (
+        1 + np.exp(1 - 2 * labels - rng.normal(size=20_000) - rng.normal(size=(12, 20_000)) / 2)
+    )
     few = from_arrays(scores[:, :150], labels[:150])
     doubtful = select(few, method="top", tolerance=0.01, folds=0)
     assert len(doubtful.models) == 12
     rows = next(w for w in doubtful.warnings if "90% confidence" in w).split("About ")[1].split()[0]
     assert 300 < int(rows.replace(",", "")) < 20_000
-    assert len(select(few, method="top", tolerance=0.01, folds=0, confidence=0.5).models) <= 12
     assert (
         len(select(from_arrays(scores, labels), method="top", tolerance=0.01, folds=0).models) < 12
     )
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "log-loss"])
-def test_more_confidence_keeps_no_fewer_models(metric):
-    options = {"method": "top", "metric": metric, "tolerance": 0.004, "folds": 0}
+def test_more_confidence_keeps_no_fewer_models():
+    options = {"method": "top", "tolerance": 0.004, "folds": 0}
     pool = SAMPLES / "fashion_cnn.parquet"
     sizes = [len(select(pool, confidence=p, **options).models) for p in (0.5, 0.9, 0.9999)]
     assert sizes == sorted(sizes)

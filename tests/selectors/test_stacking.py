@@ -57,7 +57,7 @@ def test_a_large_pool_is_fitted_on_a_sample(monkeypatch):
     monkeypatch.setattr(training, "SAMPLED_ROWS", 2000)
     sampled = [model.weight for model in select(pool, **options).models]
     assert sampled != whole
-    assert sampled == pytest.approx(whole, rel=0.2)
+    assert sampled == pytest.approx(whole, abs=0.08)
 
 
 def test_regression_undoes_a_shrunken_prediction():

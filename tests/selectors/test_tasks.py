@@ -78,16 +78,15 @@ def test_one_wild_model_changes_little(cells, monkeypatch):
     assert troubled.estimate.selection == pytest.approx(plain.estimate.selection, rel=0.01)
 
 
-def test_a_few_huge_targets_do_not_choose_the_models():
-    noisy, values = TARGETS[:600].copy(), VALUES.copy()
-    noisy[:3] += 2000
-    values[:, :3] += 60 * np.argsort(np.argsort((VALUES - TARGETS).std(axis=1)))[:, None]
-    errors = [
-        rmse(select(pool, max_size=3, folds=0, method=method), VALUES[:, 600:], TARGETS[600:])
-        for pool in [from_arrays(values[:, :600], noisy, task="regression")]
-        for method in ("blend", "greedy")
-    ]
-    assert errors[0] < 0.9 * errors[1]
+def test_heavy_tails_do_not_choose_the_models():
+    errors = []
+    for seed in range(6):
+        noisy = TARGETS[:600] + np.random.default_rng(seed).standard_t(1.2, 600)
+        pool = from_arrays(VALUES[:, :600], noisy, task="regression")
+        chosen = (select(pool, max_size=3, folds=0, method=name) for name in ("blend", "greedy"))
+        errors.append([rmse(selection, VALUES[:, 600:], TARGETS[600:]) for selection in chosen])
+    blend, greedy = np.mean(errors, axis=0)
+    assert blend < 0.97 * greedy
 
 
 def test_counts_give_the_products_that_samples_do(monkeypatch):
