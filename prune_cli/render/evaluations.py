@@ -21,7 +21,7 @@ def show_evaluation(result: Evaluation, width: int) -> Iterator[RenderableType]:
     yield text.table(header, rows)
     yield ""
     yield from map(text.literal, _sentences(result))
-    for header, *rows in _slice_tables(result):
+    for header, *rows in slice_tables(result):
         yield ""
         yield text.table(header, rows)
     if outcome := _outcome(result):
@@ -34,7 +34,7 @@ def evaluation_markdown(result: Evaluation) -> str:
         "\n".join(f"- {markdown.escape(failure)}" for failure in result.failures),
         markdown.table(_score_rows(result)),
         *map(markdown.escape, _sentences(result)),
-        *map(markdown.table, _slice_tables(result)),
+        *map(markdown.table, slice_tables(result)),
         f"Kept: {markdown.escape(text.listing(result.models, 50))}",
         *(f"> Warning: {markdown.escape(warning)}" for warning in result.warnings),
     ]
@@ -77,7 +77,7 @@ def _sentences(result: Evaluation) -> Iterator[str]:
         yield f"Cost: {changes.cost:,.6g}, from {changes.baseline_cost:,.6g} ({change:+z.0%})"
 
 
-def _slice_tables(result: Evaluation) -> Iterator[Rows]:
+def slice_tables(result: Evaluation) -> Iterator[Rows]:
     """For each column, the values that failed and then those that lose the most."""
     for (column, metric), run in groupby(result.slices, lambda each: (each.column, each.metric)):
         own = metric == result.metric

@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from prune_cli.core.arrays import Array, best_first, ratio
+from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.errors import printable
 from prune_cli.diversity.matrix import DiversityMatrix
 from prune_cli.diversity.pairwise import get_measure, pair_values
@@ -34,19 +34,26 @@ def show_matrix(matrix: DiversityMatrix, width: int) -> Iterator[RenderableType]
         f": mean {matrix.mean:.4g}; {direction} is more diverse\n",
     )
     name_width = min(_NAME_WIDTH, max(len(printable(name)) for name in matrix.models) + 5)
-    room = max(4, width - name_width - 12)
+    room = max(4, width - name_width - 15)
     blocks = np.array_split(matrix.clustered_order(), min(size, _MOST_ROWS, room))
     yield from _heat_map(matrix, blocks, name_width, 2 if 2 * len(blocks) <= room else 1)
     if len(blocks) < size:
         yield Text("Each row and column is the mean of a block of similar models.", "dim")
     yield ""
     yield from _extreme_pairs(matrix)
-    if len(blocks) < size and matrix.accuracy:
-        order = best_first(np.array(matrix.accuracy))
+    metric, scores, style = _own_scores(matrix)
+    if len(blocks) < size and scores:
+        order = matrix.score_order()
         ends = zip(order[:_EXTREMES], order[::-1], strict=False)
-        rows = ([f"{matrix.accuracy[i]:.2%} {matrix.models[i]}" for i in pair] for pair in ends)
+        rows = ([f"{style.score(scores[i])} {matrix.models[i]}" for i in pair] for pair in ends)
         yield ""
-        yield text.table(["Most accurate", "Least accurate"], rows, names=2)
+        yield text.table([f"Best {metric}", f"Worst {metric}"], rows, names=2)
+
+
+def _own_scores(matrix: DiversityMatrix) -> tuple[str, tuple[float, ...], text.Style]:
+    """The metric, each model's score if there are labels, and how to write those."""
+    metric, scores = matrix.metric or "accuracy", matrix.scores or matrix.accuracy or ()
+    return metric, scores, text.Style.of(metric, min(scores, key=abs, default=1))
 
 
 def _heat_map(
@@ -59,21 +66,22 @@ def _heat_map(
     # Equal shares of the cells take each shade, so that one odd model cannot flatten the map.
     edges = np.quantile(likeness[pairs > 0], np.linspace(0, 1, len(_SHADES) + 1))
     levels = np.searchsorted(edges[1:-1], likeness, side="right")
+    metric, scores, style = _own_scores(matrix)
+    shown = [style.score(float(np.mean([scores[i] for i in b]))) for b in blocks if scores]
+    wide = 1 + max(map(len, shown), default=-1)
     for row, block in enumerate(blocks):
         more = f" +{len(block) - 1}" if len(block) > 1 else ""
         name = text.literal(matrix.models[block[0]])
         name.truncate(name_width - len(more), overflow="ellipsis")
         line = Text.assemble(f"{row + 1:>2} ", name, (more, "dim"))
         line.pad_right(3 + name_width - line.cell_len)
-        if matrix.accuracy:
-            line.append(f"{np.mean([matrix.accuracy[i] for i in block]):>8.2%}")
-        line.append(" ")
+        line.append(f"{shown[row] if scores else '':>{wide}} ")
         for level, count in zip(levels[row], pairs[row], strict=True):
             glyph, color = _SHADES[level] if count else (" ", "")
             line.append(glyph * cell, color)
         yield line
     ticks = "".join(f"{n + 1:<{5 * cell}}" for n in range(0, len(blocks) - 1, 5)).rstrip()
-    yield Text(f"{'':{3 + name_width}}{'accuracy' if matrix.accuracy else ''} {ticks}", "dim")
+    yield Text(f"{metric if scores else '':>{3 + name_width + wide}} {ticks}", "dim")
     values = -get_measure(matrix.measure).sign * edges
     legend = Text(f"diverse {values[0]:z.3g}")
     for (glyph, color), value in zip(_SHADES, values[1:], strict=True):
@@ -87,7 +95,7 @@ def _extreme_pairs(matrix: DiversityMatrix) -> Iterator[RenderableType]:
     shown = min(_EXTREMES, max(1, len(order) // 2))
     for title, pairs in (("Most diverse", order[:shown]), ("Least diverse", order[::-1][:shown])):
         rows = (
-            [matrix.models[a], matrix.models[b], f"{matrix.matrix[a, b]:.4f}"]
+            [matrix.models[a], matrix.models[b], f"{matrix.matrix[a, b]:#.4g}"]
             for a, b in zip(first[pairs], second[pairs], strict=True)
         )
         yield text.table([f"{title} pairs", "", matrix.measure], rows, names=2)

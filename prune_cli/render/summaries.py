@@ -9,11 +9,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from prune_cli.core.metrics import direction
-from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Selection
-from prune_cli.core.task import TASKS
 from prune_cli.grouping.groups import Groups
-from prune_cli.render import text
+from prune_cli.render import text, wording
 
 _MOST_GROUPS = 12
 _MOST_MODELS = 25
@@ -38,48 +36,55 @@ def show_selection(selection: Selection, width: int) -> Iterator[RenderableType]
         method += f", which chose {selection.chosen_method}"
     if selection.parameters.published:
         method += ", as published"
-    rule = RULES[selection.combine].description.format(outputs=TASKS[selection.task].outputs)
     what = "rounds" if selection.combine == "sum" else "models"
     yield Text.assemble(
         (f"Keep {len(selection.models)} of {len(selection.pool):,} {what}", "bold"),
-        f" and {rule} (method: {method})\n",
+        f" and {wording.rule(selection)} (method: {method})\n",
     )
     yield from _kept(selection)
     yield ""
     yield from _estimate(selection)
+    notes = list(wording.fitted(selection))
+    if selection.source.effective_size:
+        notes.append(f"Importance weights on {text.samples(selection.source)}.")
     if selection.left_out:
         reasons = Counter(entry.reason.split(":")[0] for entry in selection.left_out)
         listed = ", ".join(f"{reason} ({count})" for reason, count in reasons.most_common())
-        yield Text(f"Left out: {listed}", "dim")
+        notes.append(f"Left out: {listed}")
+    yield from map(text.literal, notes)
 
 
 def show_ranking(selection: Selection, width: int) -> Iterator[RenderableType]:
     """The selection, after the groups that it beat."""
     weights, shown = selection.entropy_weights, selection.ranking[:_MOST_GROUPS]
     passed = sum(group.passed_guard for group in selection.ranking)
-    yield Text(f"{len(selection.ranking):,} groups ranked; {passed:,} in the race\n", "bold")
+    ranked = text.counted(len(selection.ranking), "group")
+    yield Text(f"{ranked} ranked by diversity; {passed:,} passed the guard\n", "bold")
+    metric, scores = wording.group_scores(selection, shown)
     rows = [
         [
-            f"{place}{'' if group.passed_guard else ' (out)'}",
+            f"{place}{'' if group.passed_guard else '†'}",
             str(len(group.models)),
             f"{group.score:.4f}",
-            *(f"{group.measures[name]:.3f}" for name in weights),
-            f"{group.metric_score:.4g}" if group.accuracy is None else f"{group.accuracy:.2%}",
+            *(f"{group.measures[name]:#.3g}" for name in weights),
+            score,
         ]
-        for place, group in enumerate(shown, 1)
+        for place, (group, score) in enumerate(zip(shown, scores, strict=True), 1)
     ]
     rows.append(["Weight", "", "", *(f"{weight:.3f}" for weight in weights.values()), ""])
-    scored = selection.parameters.metric if shown[0].accuracy is None else "Accuracy"
-    yield text.table(["Rank", "Size", "Score", *weights, f"{scored}*"], rows)
-    yield Text("* on the samples that chose the groups, so it flatters them\n", "dim")
+    yield text.table(["Rank", "Size", "Score", *weights, f"{metric}*"], rows)
+    if not all(group.passed_guard for group in shown):
+        yield Text(f"† failed the guard: its {metric} is too far from the best group's", "dim")
+    yield Text("* on the samples that chose the groups, so it is optimistic\n", "dim")
     yield from show_selection(selection, width)
 
 
 def _kept(selection: Selection) -> Iterator[RenderableType]:
     members = sorted(selection.models, key=lambda member: -member.weight)[:_MOST_MODELS]
     columns = {"Model": [m.name for m in members], "Weight": [f"{m.weight:.3f}" for m in members]}
-    if members[0].accuracy is not None:
-        columns["Accuracy alone"] = [f"{m.accuracy:.2%}" for m in members]
+    if scores := [member.score for member in members if member.score is not None]:
+        style = text.Style.of(metric := selection.parameters.metric, min(scores, key=abs))
+        columns[f"Own {metric}"] = list(map(style.score, scores))
     if members[0].cost is not None:
         columns["Cost"] = [f"{m.cost:,.6g}" for m in members]
     if selection.frequency:
@@ -98,28 +103,40 @@ def _estimate(selection: Selection) -> Iterator[RenderableType]:
         yield Text("No estimate was made. Use --folds 5, or `prune evaluate` on other samples.")
         return
     metric = estimate.metric
+    style = text.Style.of(metric, estimate.selection, estimate.interval)
     better = "" if direction(metric, estimate.minimize) > 0 else "; lower is better"
     yield Text.assemble(
         f"Out-of-fold {metric} ",
-        (text.score(metric, estimate.selection), "bold"),
-        f", full pool {text.score(metric, estimate.full)} ({estimate.folds} folds{better})\n",
-        f"Difference {text.difference(metric, estimate.difference, estimate.interval)}\n",
+        (style.score(estimate.selection), "bold"),
+        f", full pool {style.score(estimate.full)} ({wording.folds(estimate)}{better})\n",
+        f"Difference {style.difference(estimate.difference, estimate.interval)}\n",
     )
     rows = (
-        [b.name, text.score(metric, b.score), text.span(metric, b.interval)]
+        [
+            wording.BASELINES.get(b.name, b.name),
+            style.score(b.score),
+            f"{style.change(b.score - estimate.selection)} ({style.span(b.interval)})",
+        ]
         for b in selection.baselines
     )
-    yield text.table(["Baseline", metric, "Less the selection, 95%"], rows)
-    yield ""
-    if len(selection.curve) > 1:
-        costed = selection.curve[0].cost is not None
-        step = -(-len(selection.curve) // 12)
-        points = (
-            [f"{p.limit:,.4g}", f"{p.size:.1f}"]
-            + [text.score(metric, value) for value in (p.score, *p.baselines.values())]
-            for p in selection.curve[::-1][::step][::-1]
-        )
-        limit = "Cost limit" if costed else "Size limit"
-        headers = [limit, "Kept", selection.method, *selection.curve[0].baselines]
-        yield text.table(headers, points, names=0)
+    if selection.baselines:
+        against = "Difference from the\nselection (95% interval)"
+        yield text.table(["Simple rules, out of fold", metric, against], rows)
         yield ""
+    yield from _curve(selection, style)
+
+
+def _curve(selection: Selection, style: text.Style) -> Iterator[RenderableType]:
+    """The last point is the user's own limit, whose score is shown already."""
+    points = selection.curve if selection.parameters.tolerance else selection.curve[:-1]
+    if not points:
+        return
+    points = points[::-1][:: -(-len(points) // 12)][::-1]
+    flag = "--max-size" if points[0].cost is None else "--max-cost"
+    columns = {
+        f"With {flag}": [f"{p.limit:,.0f}" if p.limit > 999 else f"{p.limit:.4g}" for p in points],
+        "Models kept, mean of folds": [f"{p.size:.1f}" for p in points],
+        selection.parameters.metric: [style.score(p.score) for p in points],
+    }
+    yield text.table(list(columns), zip(*columns.values(), strict=True), names=0)
+    yield ""

@@ -72,26 +72,6 @@ class Style:
 PERCENT = Style(True, ".2f")
 
 
-def score(metric: str, value: float) -> str:
-    return Style.of(metric, value).score(value)
-
-
-def change(metric: str, value: float) -> str:
-    return Style.of(metric).change(value)
-
-
-def unit(metric: str) -> str:
-    return Style.of(metric).unit
-
-
-def span(metric: str, interval: tuple[float, float]) -> str:
-    return Style.of(metric).span(interval)
-
-
-def difference(metric: str, value: float, interval: tuple[float, float]) -> str:
-    return Style.of(metric).difference(value, interval)
-
-
 def metric_title(metric: str, minimize: bool = False) -> str:
     return metric if direction(metric, minimize) > 0 else f"{metric} (lower is better)"
 
@@ -109,13 +89,17 @@ def samples(source: Source) -> str:
     return counted(source.samples, "sample") + effective
 
 
+def _lines(header: str) -> Text:
+    return Text("\n").join(map(literal, header.split("\n")))
+
+
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, names: int = 1) -> Table:
     """A plain table whose first ``names`` columns are text and the rest numbers."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, header in enumerate(headers):
         numeric = place >= names
         justify = "right" if numeric else "left"
-        result.add_column(literal(header), justify=justify, no_wrap=numeric, overflow="fold")  # type: ignore[arg-type]
+        result.add_column(_lines(header), justify=justify, no_wrap=numeric, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
         result.add_row(*map(literal, row))
     return result

@@ -39,7 +39,7 @@ def test_costs_can_be_added_to_a_selection_and_warnings_reach_stderr(prune, tmp_
     page = Page(result.stdout)
     assert "75% of the cost" in page["cards"] and page.loss.startswith("Not measured")
     assert result.stderr.startswith("Warning: The --test samples")
-    assert "The --test samples" in page["verdict"]
+    assert "The --test samples" in page["summary"]
 
 
 def test_the_test_file_needs_no_fold_column(prune):

@@ -2,11 +2,14 @@
 
 import csv
 import io
+import json
+import re
 
 import networkx as nx
+import numpy as np
 import pytest
 
-from tests.pools import SAMPLES, hard_pool, named, write
+from tests.pools import SAMPLES, hard_pool, named, soft_pool, task_pool, write
 
 ODD = ["[bold red]x[/]", "=1+1", 'a,"b"|c', "<b>\x1b[2J", ":smile:"]
 
@@ -26,7 +29,8 @@ def test_the_summary_leads_with_the_models_and_the_out_of_fold_score(prune):
     estimate = selection["estimate"]
     assert f"accuracy {estimate['selection']:.2%}, full pool {estimate['full']:.2%}" in shown
     assert "95% interval" in shown
-    assert "Cost limit" in shown
+    assert "With --max-cost" in shown
+    assert shown.count("top") == 1
 
 
 @pytest.mark.parametrize("n_models", [2, 19, 500])
@@ -61,8 +65,43 @@ def test_the_other_tables(prune):
     pools = [SAMPLES / "digits_bagging.parquet", SAMPLES / "cancer_adaboost.parquet"]
     groups = prune("group", pools[0]).stdout
     assert "conflict graphs" in prune("group", pools[0], "--format", "table").stdout
-    assert "flatters" in prune("rank", "--format", "table", input=groups).stdout
+    assert "optimistic" in prune("rank", "--format", "table", input=groups).stdout
     compare = ["compare", *pools, "--methods", "blend,top,random", "--no-time", "--format"]
     assert "Friedman test: chi-squared" in prune(*compare, "table").stdout
     assert prune(*compare, "json").stdout == prune(*compare, "json", "--jobs", 1).stdout
     assert len(prune(*compare, "csv").stdout.splitlines()) == 7
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e6])
+def test_regression_scores_keep_their_digits_at_any_scale(prune, tmp_path, scale):
+    outputs, labels = task_pool("regression", 4)
+    path = write(tmp_path / "p.parquet", {"label": labels * scale, **named(outputs * scale)})
+    flags = path, "--task", "regression", "--format"
+    chosen = prune("select", *flags, "json").stdout
+    document = json.loads(chosen)
+
+    def shows(value, *words, **options):
+        table = prune(*words, *flags, "table", **options).stdout.replace(",", "")
+        numbers = map(float, re.findall(r"\d+\.?\d*(?:e-\d+)?", table))
+        return "rmse" in table and any(abs(number / value - 1) < 1e-3 for number in numbers)
+
+    assert shows(document["estimate"]["selection"], "select")
+    for command in ("select", "check", "diversity"):
+        assert shows(document["models"][0]["score"], command)
+    assert shows(
+        np.sqrt(np.mean((outputs.mean(0) - labels) ** 2)) * scale, "evaluate", "-", input=chosen
+    )
+    assert shows(document["estimate"]["selection"], "compare", "--methods", "blend")
+
+
+def test_the_summary_says_what_was_fitted_and_on_what(prune, tmp_path):
+    scores, labels = soft_pool(4, 300, 2)
+    columns = {"label": labels, "weight": np.tile([1, 3], 150), "ward": np.arange(300) // 10}
+    path = write(tmp_path / "p.parquet", columns | named(scores))
+    flags = "--method blend --metric f1 --tune-threshold --group-column ward --importance-weights"
+    chosen, shown = (
+        prune("select", path, *flags.split(), "--format", f).stdout for f in ("json", "table")
+    )
+    cut, objective = (json.loads(chosen)[key] for key in ("thresholds", "objective"))
+    for fact in ("Own f1", "5 grouped folds", "effective size 240", f"of {cut[0]:.4g}", objective):
+        assert fact in shown

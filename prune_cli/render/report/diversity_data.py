@@ -21,14 +21,15 @@ from prune_cli.grouping.groups import color_classes, conflict_graphs, first_colo
 
 
 @dataclass(frozen=True, eq=False)
-class KappaError:
+class PairPoints:
     """Margineantu & Dietterich's (1997) diagram, as one value for each pair of models.
 
-    ``kappa`` is on the predicted classes, ``error`` is the mean of the two error rates, and
-    ``kept`` says that the selection holds both.
+    ``likeness`` is the kappa of the predicted classes, and ``error`` the mean of the two error
+    rates; for regression, the correlation of the residuals and the mean rmse. ``kept`` says that
+    the selection holds both.
     """
 
-    kappa: Array
+    likeness: Array
     error: Array
     kept: Array
 
@@ -46,27 +47,29 @@ class ColoredGraph:
 
 @dataclass(frozen=True, eq=False)
 class DiversityPlotData:
-    """``graph`` is the first conflict graph; ``origin`` numbers the one that gave the kept group.
+    """``graph`` is the one that gave the kept group, and ``origin`` is its number.
 
-    ``origin`` and ``origin_graph`` are None unless coloring these predictions gives that group.
+    If coloring these predictions does not give that group, they are the first graph and None.
     """
 
     matrix: DiversityMatrix
     kept: Array
-    pairs: KappaError
+    pairs: PairPoints
     graph: ColoredGraph
     origin: int | None
-    origin_graph: ColoredGraph | None
 
 
 def diversity_plot_data(
     selection: Selection, predictions: Predictions, settings: Settings
 ) -> DiversityPlotData:
-    needs = measure_needs(predictions, settings) | RequiredStatistics(agreement=True)
+    discrete = predictions.task.discrete
+    needs = measure_needs(predictions, settings) | RequiredStatistics(agreement=discrete)
     folds, source = count_pairs(predictions, needs)
     matrix = matrix_from_counts(folds[0], predictions.models, settings, source)
     own = {model.name: model.score for model in selection.pool}
     scores = tuple(score for name in matrix.models if (score := own.get(name)) is not None)
+    if not discrete:
+        matrix = replace(matrix, scores=tuple(np.diag(folds[0].brier)), minimize=True)
     if len(scores) == len(matrix.models):
         made = selection.parameters
         matrix = replace(matrix, scores=scores, minimize=direction(made.metric, made.minimize) < 0)
@@ -78,15 +81,14 @@ def diversity_plot_data(
         and selection.parameters.measure == settings.measure
     )
     origin, graph = _origin(matrix, settings, kept) if same_graphs else (None, None)
-    first = graph if origin == 0 else None
-    first = first or _colored(matrix, kept, *first_coloring(matrix, settings))
-    return DiversityPlotData(matrix, kept, kappa_error(folds[0], kept), first, origin, graph)
+    graph = graph or _colored(matrix, kept, *first_coloring(matrix, settings))
+    return DiversityPlotData(matrix, kept, _pair_points(folds[0], kept, discrete), graph, origin)
 
 
-def kappa_error(counts: PairCounts, kept: Array) -> KappaError:
-    errors = 1 - counts.accuracy
-    return KappaError(
-        pair_values(MEASURES["label-kappa"].matrix(counts)),
+def _pair_points(counts: PairCounts, kept: Array, discrete: bool) -> PairPoints:
+    errors = 1 - counts.accuracy if discrete else np.sqrt(np.diag(counts.brier))
+    return PairPoints(
+        pair_values(MEASURES["label-kappa" if discrete else "residual-correlation"].matrix(counts)),
         pair_values(np.add.outer(errors, errors) / 2),
         pair_values(np.outer(kept, kept)),
     )

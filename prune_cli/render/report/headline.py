@@ -1,4 +1,4 @@
-"""What a selection saves and what it loses, from the best evidence that does not flatter it."""
+"""What a selection saves and what it loses, from the best evidence that is not optimistic."""
 
 from __future__ import annotations
 
@@ -44,12 +44,12 @@ class HeadlineScore:
     ----------
     held_out : on test samples that did not choose the models
     estimate : out of fold, as the selection recorded it
-    doubtful : on samples that chose the models, or may have
+    optimistic : on samples that chose the models, or may have
     """
 
     held_out: Evaluation | None
     estimate: Estimate | None
-    doubtful: Evaluation | None
+    optimistic: Evaluation | None
 
     @classmethod
     def of(cls, selection: Selection, own: Evaluation, test: Evaluation | None) -> HeadlineScore:
@@ -61,7 +61,7 @@ class HeadlineScore:
         return cls(held_out, estimate, None if held_out or estimate else own)
 
     @property
-    def headline(self) -> Evaluation | Estimate | None:
+    def score(self) -> Evaluation | Estimate | None:
         return self.held_out or self.estimate
 
     @property
@@ -72,16 +72,17 @@ class HeadlineScore:
     @property
     def gains(self) -> bool:
         """Whether the headline favors the selection, clearly or not."""
-        score = self.headline
+        score = self.score
         return score is not None and direction(score.metric, score.minimize) * score.difference > 0
 
     @property
     def outcome(self) -> str:
         """``better`` or ``worse`` if the interval excludes 0; else ``unclear`` or ``unknown``."""
-        if self.headline is None or not self.has_interval:
+        if self.score is None or not self.has_interval:
             return "unknown"
-        low, high = self.headline.interval
-        return "unclear" if low <= TIE and high >= -TIE else "better" if self.gains else "worse"
+        low, high = self.score.interval
+        tie = TIE * abs(self.score.selection)
+        return "unclear" if low <= tie and high >= -tie else "better" if self.gains else "worse"
 
 
 def same_samples(first: Source, second: Source) -> bool:

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from prune_cli.core.errors import printable
-from prune_cli.core.rules import RULES
-from prune_cli.render import text
+from prune_cli.render import text, wording
+from prune_cli.render.evaluations import slice_tables
 from prune_cli.render.report import canvas, graph_plots, pool_plots, score_plots
 from prune_cli.render.report.report_data import CURVE_ESTIMATOR, ReportData
 
@@ -29,7 +29,7 @@ def render_page(data: ReportData) -> str:
         file=lambda predictions: PurePath(predictions.name).name or predictions.name,
         number=lambda value, spec=",": format(value, spec).replace("-", "−"),
         signed=lambda words: words.replace("-", "−"),
-        counted=_counted,
+        counted=text.counted,
     )
     environment.globals.update(
         svg=canvas.svg,
@@ -37,21 +37,15 @@ def render_page(data: ReportData) -> str:
         pool_plots=pool_plots,
         graph_plots=graph_plots,
         text=text,
-        rules=RULES,
+        wording=wording,
+        slice_tables=slice_tables,
         estimator=CURVE_ESTIMATOR,
         version=version("ensemble-prune"),
     )
     noun = "round" if data.predictions.are_rounds else "model"
-    return environment.get_template("page.html").render(vars(data), noun=noun)
+    kind = "class" if data.predictions.task.exclusive else "label"
+    return environment.get_template("page.html").render(vars(data), noun=noun, kind=kind)
 
 
 def _literal(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _counted(count: int, noun: str) -> str:
-    """
-    >>> _counted(1, "class"), _counted(1000, "class")
-    ('1 class', '1,000 classes')
-    """
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

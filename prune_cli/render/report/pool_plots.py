@@ -14,7 +14,7 @@ from prune_cli.diversity.information.document import Point
 from prune_cli.diversity.pairwise import get_measure, pair_values
 from prune_cli.render.report import canvas
 from prune_cli.render.report.canvas import BLUE, GREEN, INK, KEPT, PALE
-from prune_cli.render.report.diversity_data import DiversityPlotData, KappaError
+from prune_cli.render.report.diversity_data import DiversityPlotData, PairPoints
 
 # Beyond these, the heat map is smoothed to the page and the pairs are binned.
 _MOST_PIXELS = 600
@@ -63,8 +63,8 @@ def heat_map(figure: Figure, diversity: DiversityPlotData) -> None:
     axes.spines[:].set_visible(False)
 
 
-def kappa_error(figure: Figure, pairs: KappaError) -> None:
-    axes, points = figure.subplots(), np.column_stack([pairs.kappa, pairs.error])
+def pair_points(figure: Figure, pairs: PairPoints, discrete: bool) -> None:
+    axes, points = figure.subplots(), np.column_stack([pairs.likeness, pairs.error])
     others, kept = points[~pairs.kept], canvas.thinned(points[pairs.kept], MOST_POINTS)
     if len(others) > MOST_POINTS:
         shades = LinearSegmentedColormap.from_list("pairs", ["#dcebf5", BLUE])
@@ -81,8 +81,11 @@ def kappa_error(figure: Figure, pairs: KappaError) -> None:
         )
     if axes.get_legend_handles_labels()[0]:
         canvas.legend(figure, 2)
-    canvas.percent_ticks(axes.yaxis)
-    axes.set(xlabel="Kappa of the predicted classes", ylabel="Mean error of the pair")
+    if discrete:
+        canvas.percent_ticks(axes.yaxis)
+        axes.set(xlabel="Kappa of the predicted classes", ylabel="Mean error of the pair")
+    else:
+        axes.set(xlabel="Correlation of the residuals", ylabel="Mean rmse of the pair")
 
 
 def information_curve(figure: Figure, points: Sequence[Point]) -> None:

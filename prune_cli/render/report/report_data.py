@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
+from prune_cli.core.predictors import EachModel
 from prune_cli.core.restore import pool_predictor
+from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Selection, WeightedModel
 from prune_cli.core.settings import Settings
 from prune_cli.diagnostics.findings import Finding, check_pool
 from prune_cli.diversity.information.document import Parameters, Point
 from prune_cli.diversity.information.measuring import measure_information
+from prune_cli.diversity.pairwise import with_measure
 from prune_cli.evaluation.evaluate import Evaluation, evaluate_selection
 from prune_cli.evaluation.gates import Gates
 from prune_cli.render.report.class_changes import ClassChanges, class_changes
@@ -32,8 +36,9 @@ class ReportData:
     Attributes
     ----------
     members : the kept models, heaviest first, with what the predictions add to the document
-    changes : on the test samples if they are held out, else on the predictions
-    diversity, growth : None and empty for boosting rounds and for a single model
+    metric : that of the members' own scores
+    changes, scored : on the test samples if they are held out, else on the predictions
+    diversity, growth : None and empty where they do not apply
     """
 
     predictions: Predictions
@@ -42,8 +47,10 @@ class ReportData:
     settings: Settings
     members: tuple[WeightedModel, ...]
     saving: Saving
-    verdict: HeadlineScore
-    changes: ClassChanges
+    headline: HeadlineScore
+    metric: str
+    changes: ClassChanges | None
+    scored: Evaluation
     diversity: DiversityPlotData | None
     growth: tuple[Point, ...]
     findings: tuple[Finding, ...]
@@ -64,7 +71,9 @@ def report_data(
     )
     own = evaluate_selection(selection, predictions, metric, Gates())
     tested = evaluate_selection(selection, test, metric, Gates()) if test else None
-    verdict = HeadlineScore.of(selection, own, tested)
+    headline = HeadlineScore.of(selection, own, tested)
+    settings, task = with_measure(settings, predictions), predictions.task
+    judged = test if test and headline.held_out else predictions
     diverse = predictions.n_models > 1 and not predictions.are_rounds
     diversity = diversity_plot_data(selection, predictions, settings) if diverse else None
     return ReportData(
@@ -72,29 +81,35 @@ def report_data(
         test=test,
         selection=selection,
         settings=settings,
-        members=_members(selection, saving, diversity),
+        members=_members(selection, predictions, settings, saving),
+        metric=own.metric,
         saving=saving,
-        verdict=verdict,
-        changes=class_changes(selection, test if test and verdict.held_out else predictions),
+        headline=headline,
+        changes=class_changes(selection, judged) if task.discrete else None,
+        scored=headline.held_out or own,
         diversity=diversity,
-        growth=_growth(selection, predictions) if diverse else (),
+        growth=_growth(selection, predictions) if diverse and task.exclusive else (),
         findings=check_pool(predictions).findings,
         fingerprint=own.source.fingerprint,
-        warnings=(*selection.warnings, *_warnings(selection, own, tested, verdict)),
+        warnings=(*selection.warnings, *_warnings(selection, own, tested, headline)),
     )
 
 
 def _members(
-    selection: Selection, saving: Saving, diversity: DiversityPlotData | None
+    selection: Selection, predictions: Predictions, settings: Settings, saving: Saving
 ) -> tuple[WeightedModel, ...]:
-    accuracy: dict[str, float] = {}
-    if diversity:
-        accuracy = dict(zip(diversity.matrix.models, diversity.matrix.accuracy or (), strict=True))
+    metric, scores = resolve_metric(settings, predictions), [None] * len(selection.models)
+    if not predictions.are_rounds:
+        places = map(predictions.models.index, selection.names)
+        each = [EachModel(predictions.task, range(place, place + 1)) for place in places]
+        scores = score_candidates(predictions, each, metric, paired=0).values.tolist()
     members = (
-        replace(m, accuracy=accuracy.get(m.name), cost=saving.costs.get(m.name))
-        for m in selection.models
+        replace(m, score=score, cost=saving.costs.get(m.name))
+        for m, score in zip(selection.models, scores, strict=True)
     )
-    return tuple(sorted(members, key=lambda m: (-round(m.weight, 9), -(m.accuracy or 0))))
+    return tuple(
+        sorted(members, key=lambda m: (-round(m.weight, 9), -metric.sign * (m.score or 0)))
+    )
 
 
 def _growth(selection: Selection, predictions: Predictions) -> tuple[Point, ...]:
@@ -106,10 +121,14 @@ def _growth(selection: Selection, predictions: Predictions) -> tuple[Point, ...]
 
 
 def _warnings(
-    selection: Selection, own: Evaluation, tested: Evaluation | None, verdict: HeadlineScore
+    selection: Selection, own: Evaluation, tested: Evaluation | None, headline: HeadlineScore
 ) -> list[str]:
-    found = list(verdict.held_out.warnings) if verdict.held_out else []
-    if tested and not verdict.held_out:
+    found = (
+        [w for w in headline.held_out.warnings if w not in selection.warnings]
+        if headline.held_out
+        else []
+    )
+    if tested and not headline.held_out:
         found.append("The --test samples are the ones that chose the models, so they are ignored.")
     if selection.source.fingerprint and not same_samples(own.source, selection.source):
         found.append(

@@ -37,5 +37,5 @@ class Page(HTMLParser):
 
     @property
     def loss(self):
-        """The verdict's third card."""
+        """The summary's third card."""
         return self["cards"].split("What it loses or gains ")[1]

@@ -14,7 +14,7 @@ FIRST = Selection(combine="mean", models=(WeightedModel("m0", 1.0),))
 def test_a_case_worked_by_hand():
     votes = [list("aabbbb"), list("aaaabc"), list("aaaabc")]
     found = class_changes(FIRST, from_arrays(named(votes), list("aaaabb")))
-    rows = [(c.label, c.samples, c.selection, c.full, c.difference) for c in found.classes]
+    rows = [(c.value, c.samples, c.selection, c.reference, c.difference) for c in found.classes]
     assert rows == [("a", 4, 0.5, 1.0, -0.5), ("b", 2, 1.0, 0.5, 0.5)]
     assert (found.losing, found.gaining) == (1, 1)
 
@@ -24,9 +24,9 @@ def test_recalls_and_intervals_match_the_references():
     kept, full = scores[0].argmax(axis=1), scores.mean(axis=0).argmax(axis=1)
     found = class_changes(FIRST, from_arrays(named(scores), labels))
     for change in found.classes:
-        recalls = [recall_score(labels, side, average=None)[change.label] for side in (kept, full)]
-        assert [change.selection, change.full] == pytest.approx(recalls)
-        gaps = (1 * (kept == labels) - (full == labels))[labels == change.label]
+        recalls = [recall_score(labels, side, average=None)[change.value] for side in (kept, full)]
+        assert [change.selection, change.reference] == pytest.approx(recalls)
+        gaps = (1 * (kept == labels) - (full == labels))[labels == change.value]
         error = np.sqrt(stats.sem(gaps) ** 2 + 2 / len(gaps) ** 2)
         assert change.interval == pytest.approx(
             stats.t.interval(0.95, len(gaps) - 1, gaps.mean(), error), abs=1e-5
@@ -42,4 +42,4 @@ def test_a_weight_of_two_is_the_sample_twice():
     weighted = class_changes(FIRST, from_arrays(named(scores), labels, weights=weights))
     repeated = class_changes(FIRST, from_arrays(named(scores[:, rows]), labels[rows]))
     for one, other in zip(weighted.classes, repeated.classes, strict=True):
-        assert (one.full, *one.interval) == pytest.approx((other.full, *other.interval))
+        assert (one.reference, *one.interval) == pytest.approx((other.reference, *other.interval))

@@ -7,7 +7,7 @@ import pytest
 from prune_cli import evaluate, from_arrays, group, select
 from prune_cli.api.report import report
 from prune_cli.core.selection import Estimate, Graph, RankedGroup, Selection, WeightedModel
-from tests.pools import hard_pool, named, soft_pool, write
+from tests.pools import hard_pool, named, soft_pool, task_pool, write
 from tests.render.report.pages import Page
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -45,7 +45,7 @@ def test_the_coloring_method_gets_every_part(odd):
 
 def test_names_stay_text(odd):
     page = Page(odd.html)
-    for part in ("verdict", "heat-map", "conflict-graph"):
+    for part in ("summary", "heat-map", "conflict-graph"):
         assert [name for name in [*ODD_NAMES, "bell\\x07"] if name not in page[part]] == []
     assert [name for name in ODD_CLASSES if name not in page["class-changes"]] == []
     assert "\a" not in odd.html
@@ -68,7 +68,7 @@ def test_the_bytes_do_not_depend_on_the_run_or_on_matplotlibrc(odd, odd_pool):
     assert again.html == odd.html
 
 
-def test_held_out_samples_give_the_verdict_and_costs_the_saving():
+def test_held_out_samples_give_the_headline_and_costs_the_saving():
     scores, labels = soft_pool(6, 600)
     val, test = pool_of(scores[:, :400], labels[:400]), pool_of(scores[:, 400:], labels[400:])
     costs = {f"m{i}": 10.0 * (i + 1) for i in range(6)}
@@ -90,7 +90,7 @@ def test_a_large_pool_with_many_classes_is_summed_up():
     made = report(pool_of(votes, labels), method="top", size=45, folds=0, colorer="dsatur")
     page = Page(made.html)
     assert page.loss.startswith("Not measured") and "curve" not in page.plots
-    assert "37 more models" in page["verdict"] and "m100" not in page["heat-map"]
+    assert "37 more models" in page["summary"] and "m100" not in page["heat-map"]
     assert "even sample" in page["conflict-graph"] and "even sample" in page["kappa-error"]
     assert "first 200 models" in page["information"]
     assert page["class-changes"].count("→") == 20
@@ -117,7 +117,7 @@ def test_two_copies_of_a_model():
     votes, labels = hard_pool(1)
     page = Page(report(pool_of([votes[0]] * 2, labels), size=2, folds=0).html)
     assert page["h1"] == "Keep both models" and page.plots == POOL_PLOTS
-    assert "1 duplicate model" in page["findings"] and "1 finding" in page["verdict"]
+    assert "1 duplicate model" in page["findings"] and "1 finding" in page["summary"]
 
 
 def test_a_document_with_only_its_required_fields():
@@ -138,4 +138,18 @@ def test_the_kept_group_is_shown_in_its_own_graph():
     later = next(found for found in group(pool, **options).groups if found.graph == 1)
     members = tuple(WeightedModel(name, 1.0) for name in later.models)
     chosen = replace(select(pool, folds=0, **options), models=members)
-    assert "14 models" in Page(report(pool, selection=chosen).html)["origin-graph"]
+    assert "14 models" in Page(report(pool, selection=chosen).html)["conflict-graph"]
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "method"),
+    [("regression", "mae", "coloring"), ("multilabel", "brier", "blend")],
+)
+def test_other_tasks(task, metric, method):
+    outputs, labels = task_pool(task, 4)
+    pool = from_arrays(named(outputs), labels, task=task, slices={"site": np.arange(300) % 2})
+    made = report(pool, metric=metric, method=method, max_size=3)
+    page, kept = Page(made.html), made.selection.models[0]
+    assert f"Own {metric}" in page["summary"] and f"{kept.score:.4g}" in page["summary"]
+    assert ("class-changes" in page.plots) == (task == "multilabel")
+    assert page.plots >= POOL_PLOTS - {"information"} and f"{metric} by site" in page["slices"]

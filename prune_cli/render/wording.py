@@ -1,0 +1,57 @@
+"""How the terminal and the report put a selection's facts into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from prune_cli.core.rules import RULES
+from prune_cli.core.selection import Estimate, RankedGroup, Selection
+from prune_cli.core.task import TASKS
+from prune_cli.render import text
+
+BASELINES = {
+    "best-single": "The best single model",
+    "top": "As many of the best (top)",
+    "random": "As many at random",
+    "first-rounds": "As many first rounds",
+}
+_MOST_THRESHOLDS = 8
+
+
+def rule(selection: Selection) -> str:
+    return RULES[selection.combine].description.format(outputs=TASKS[selection.task].outputs)
+
+
+def folds(estimate: Estimate) -> str:
+    return " ".join(filter(None, (str(estimate.folds), estimate.splitter, "folds")))
+
+
+def fitted(selection: Selection) -> Iterator[str]:
+    """What the method optimized, and what it fitted beside the weights."""
+    if selection.objective:
+        yield f"The method optimized {selection.objective}."
+    if selection.intercept:
+        yield f"Intercept: {_numbers(selection.intercept)}."
+    if (cuts := selection.thresholds) is None:
+        return
+    if not TASKS[selection.task].exclusive and selection.classes:
+        named = [f"{label} {cut:.3g}" for label, cut in zip(selection.classes, cuts, strict=True)]
+        yield f"Thresholds by label: {text.listing(named, _MOST_THRESHOLDS)}."
+    elif len(selection.classes) == 2:
+        yield f"Threshold: class {selection.classes[1]!r} from a probability of {cuts[0]:.4g}."
+    else:
+        levels = _numbers(selection.levels) or text.listing(list(map(str, selection.classes)), 9)
+        on = "" if selection.levels else " on the expected position of the class"
+        yield f"Thresholds{on}: {_numbers(cuts)}, between {levels}."
+
+
+def group_scores(selection: Selection, groups: Sequence[RankedGroup]) -> tuple[str, list[str]]:
+    """The metric of the ranking, and each group's score. Older documents hold only accuracy."""
+    older = any(group.metric_score is None for group in groups)
+    metric = "accuracy" if older else selection.parameters.metric
+    scores = [(group.accuracy if older else group.metric_score) or 0.0 for group in groups]
+    return metric, list(map(text.Style.of(metric, scores[0]).score, scores))
+
+
+def _numbers(values: Sequence[float]) -> str:
+    return text.listing([f"{value:z.4g}" for value in values], _MOST_THRESHOLDS)
