@@ -1,7 +1,12 @@
 """A program written against a release keeps working. Add to surface.txt; never remove from it."""
 
+import inspect
+from dataclasses import fields
 from pathlib import Path
 
+import pytest
+
+import prune_cli
 from prune_cli.core.metrics import metric_names
 from tests.pools import SAMPLES
 from tests.surface import surface
@@ -15,3 +20,14 @@ def test_nothing_released_is_gone():
     # A field that was null may hold an object.
     current |= {field.rsplit(".", 1)[0] for field in current}
     assert sorted(released - current) == []
+
+
+@pytest.mark.parametrize("name", [n for n in prune_cli.__all__ if n.islower()])
+def test_public_functions_document_their_parameters_and_give_an_example(name):
+    function = getattr(prune_cli, name)
+    text, signature = inspect.getdoc(function), inspect.signature(function)
+    wanted = ["Parameters\n---", "Examples\n---", *signature.parameters]
+    wanted += ["Returns\n---"] * (signature.return_annotation != "None")
+    if name == "select":
+        wanted += [f.name for f in fields(prune_cli.Settings) if f.metadata.get("saved", True)]
+    assert [words for words in wanted if words not in text] == []

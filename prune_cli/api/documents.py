@@ -14,7 +14,25 @@ from prune_cli.io.parquet.wide import write_predictions
 
 
 def load(path: PathLike) -> Document:
-    """A diversity, groups or selection document."""
+    """Read a document that a command or `save` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    DiversityMatrix, Groups, Selection or Cascade
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from prune_cli import from_arrays, select
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(select(from_arrays({"a": [0, 1]}, [0, 1])), f"{folder}/selection.json")
+    ...     load(f"{folder}/selection.json").names
+    ['a']
+    """
     return read_document(Input.of(path))
 
 

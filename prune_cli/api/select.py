@@ -32,7 +32,20 @@ _GROUPING = (
 def measure_diversity(
     predictions: Pool, settings: Settings | None = None, **options: Any
 ) -> DiversityMatrix:
-    """One pairwise measure for every pair of models.
+    """Measure how much each pair of models differs.
+
+    Parameters
+    ----------
+    predictions : path, Predictions, data frame or Arrow table
+    settings : Settings, optional
+    **options
+        ``measure`` and ``pv_weights``, and the ``metric`` that puts the models in order for the
+        later steps, as in `select`.
+
+    Returns
+    -------
+    DiversityMatrix
+        Its ``matrix`` is (n_models, n_models), in the order of its ``models``.
 
     Examples
     --------
@@ -47,7 +60,29 @@ def measure_diversity(
 def group(
     source: Pool | DiversityMatrix, settings: Settings | None = None, **options: Any
 ) -> Groups:
-    """Candidate groups: the color classes of the conflict graphs."""
+    """Color the conflict graphs, and return their color classes as candidate groups.
+
+    Parameters
+    ----------
+    source : DiversityMatrix, or a pool to measure first
+    settings : Settings, optional
+        By default, those of the matrix.
+    **options
+        ``max_size``, ``seed``, and the options of `select` from ``published`` to ``elite``.
+
+    Returns
+    -------
+    Groups
+        Its ``groups`` hold models' names, and its ``graphs`` say where they came from.
+
+    Examples
+    --------
+    >>> from prune_cli import from_arrays
+    >>> votes = {"a": [0, 1, 1, 1], "twin": [0, 1, 1, 1], "b": [0, 0, 0, 1]}
+    >>> found = group(from_arrays(votes, [0, 1, 0, 1]), published=True)
+    >>> any({"a", "twin"} <= {*each.models} for each in found.groups)
+    False
+    """
     if not isinstance(source, DiversityMatrix):
         source = measure_diversity(source, settings, **options)
     settings = merge(settings or source.parameters, options)
@@ -74,7 +109,30 @@ def rank(
     predictions: Pool | None = None,
     **options: Any,
 ) -> Selection:
-    """Rank the groups and keep the first. ``predictions`` defaults to the groups' source."""
+    """Rank the groups by their entropy-weighted score, and keep the first.
+
+    Parameters
+    ----------
+    groups : Groups
+    settings : Settings, optional
+        By default, those of the groups.
+    predictions : path, Predictions, data frame or Arrow table, optional
+        The pool that the groups were made from. By default, the file that they name.
+    **options
+        As in `select`: the metric, the budget, ``folds``, ``guard`` and ``rank_by``.
+
+    Returns
+    -------
+    Selection
+        Its ``ranking`` holds every group, best first.
+
+    Examples
+    --------
+    >>> from prune_cli import from_arrays
+    >>> pool = from_arrays({"good": [0, 1, 0, 1], "poor": [1, 1, 1, 1]}, [0, 1, 0, 1])
+    >>> rank(group(pool), predictions=pool, max_size=1, folds=0).names
+    ['good']
+    """
     settings = replace(merge(settings or groups.parameters, options), method="coloring")
     if limit := groups.parameters.max_size:
         settings = replace(settings, max_size=min(limit, settings.max_size or limit))
@@ -90,8 +148,87 @@ def select(
 ) -> Selection:
     """Choose the models to keep, and estimate out of fold what that loses.
 
-    ``source`` is a pool, or the result of `measure_diversity` or `group`; ``predictions`` then
-    stands in for the pool that the result names.
+    Parameters
+    ----------
+    source : path, Predictions, data frame, Arrow table, DiversityMatrix or Groups
+        The pool, or the result of `measure_diversity` or `group`.
+    settings : Settings, optional
+        The options as one value. Keywords replace its fields.
+    predictions : path, Predictions, data frame or Arrow table, optional
+        Stands in for the pool that a matrix or groups name.
+    **options
+        Any of those below.
+
+    Other Parameters
+    ----------------
+    method : str
+        ``coloring``, ``blend``, ``greedy``, ``drep``, ``divp``, ``most-diverse``,
+        ``information``, ``top``, ``random`` or ``auto``. The default is ``coloring`` for
+        classification, ``blend`` for regression and multilabel, and ``greedy`` for boosting rounds.
+    metric : str, callable or scorer
+        What to optimize and report. The default is ``accuracy``, ``rmse`` or ``brier``, by task.
+        A function, or ``"module:function"``, is called as ``f(y_true, y_pred)``.
+    minimize : bool, default False
+        Lower values of that function are better.
+    metric_input : {"classes", "probabilities"}
+        What that function is given. By default the name of its second parameter decides.
+    combine : {"mean", "vote", "sum", "stack"}
+        How the kept models predict. The default suits the pool.
+    tune_threshold : bool, default False
+        Fit a binary threshold, one for each label, or cut points for ``qwk``.
+    equal_weights : bool, default False
+        Pick no model twice.
+    folds : int or splitter, default 5
+        Folds for the estimate; 0 leaves it out. A scikit-learn splitter gives its own.
+    seed : int, default 0
+    size, max_size : int
+        Keep exactly, or at most, this many models.
+    costs : mapping from model to number
+    max_cost : float
+        The most that the kept models' ``costs`` may add up to.
+    limits : mapping from a name to (costs, max_cost)
+        Further limits, which hold as well.
+    tolerance : float
+        Keep the least that loses at most this much to the full pool, in the metric's units.
+    confidence : float, default 0.9
+        How sure it must be that the tolerance holds.
+    measure : str
+        The pairwise measure. The default is ``q``; for regression, ``residual-correlation``.
+    pv_weights : sequence of float, default (32, 8, 4, 2, 1)
+        For the ``pv`` measure, the weight of each place in a ranking of the classes.
+    steps : int
+        For ``greedy`` and ``drep``, the most models to add.
+    rho : float
+        For ``drep``, the share of models to shortlist. By default it is tuned.
+    guard : bool, default True
+        Rank first the groups that score about as well as the best.
+    rank_by : str, default "score"
+        What orders the groups: their entropy-weighted score, or one of their measures.
+    absolute_kappa : bool, default False
+        Score the absolute value of kappa, as the paper prints it.
+    published : bool, default False
+        Mi and Lu's method exactly: no screen, no guard, a plain vote.
+    threshold : "mean", number or "qNN"
+        Join the pairs of models that are less diverse than this. By default, several are tried.
+    screen : "ladder", "none", int or sequence of int
+        Build graphs on this many of the best models.
+    colorer : {"genetic", "dsatur"}, default "genetic"
+    population, generations, stall : int, default 32, 200 and by method
+        The genetic algorithm's size, its most generations, and the most without progress.
+    crossover_rate, mutation_rate : float, default 0.8 and 0.5
+        The chance of PMX for two parents, and of a swap for a child.
+    elite : int, default 2
+        The best chromosomes that pass unchanged.
+
+    Returns
+    -------
+    Selection
+        The kept ``models`` with their weights, and the out-of-fold ``estimate``.
+
+    Raises
+    ------
+    PruneError
+        If the predictions cannot be read, or an option does not suit them.
 
     Examples
     --------

@@ -5,14 +5,16 @@ They add over batches, workers and folds, so one pass serves a whole cross-valid
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, weighted_products
-from prune_cli.core.batch import Batch
+from prune_cli.core.batch import Batch, join_batches
 from prune_cli.core.errors import InputError
 from prune_cli.core.fingerprint import Checksum, describe_source
 from prune_cli.core.metrics import Metric
@@ -23,8 +25,11 @@ from prune_cli.core.source import Source
 from prune_cli.core.task import Task
 from prune_cli.diversity.agreement import count_agreement, pv_sums
 
-# Pools up to this many probabilities take their Brier products in float64.
+# Pools up to this many probabilities and models take their Brier products in float64.
 _PRECISE_CELLS = 2**25
+_PRECISE_MODELS = 1000
+# Sums over pairs beyond this size are not made for each batch, if the pool itself is smaller.
+_WIDE_BYTES = 2**27
 _LEAST_FOCUS = 0.02
 
 
@@ -86,6 +91,16 @@ class PairCounts:
 
     def __add__(self, other: PairCounts) -> PairCounts:
         return PairCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @classmethod
+    def sum(cls, parts: Sequence[PairCounts]) -> PairCounts:
+        """As float64, with no array but those of the result."""
+        sums = {}
+        for entry in fields(cls):
+            first, *rest = (getattr(part, entry.name) for part in parts)
+            total = first.astype(np.float64, copy=bool(rest)) if np.ndim(first) else first
+            sums[entry.name] = reduce(operator.iadd, rest, total)
+        return cls(**sums)
 
     @property
     def size(self) -> float:
@@ -231,6 +246,28 @@ def _count_batch(counter: _Counter, checksum: Checksum, by_fold: bool, batch: Ba
     return _FoldCounts({fold: counter.count(rows) for fold, _, rows in folds}, checksum(batch))
 
 
+def _count_in_memory(counter: _Counter, predictions: Predictions, scores: bool) -> _FoldCounts:
+    """Count each fold whole, and keep as float32 the matrices that lose nothing by it."""
+    batches, by_fold = predictions.collect(_itself, scores=scores), {}
+    for fold in range(predictions.n_folds):
+        rows = [batch.samples(np.flatnonzero(batch.columns["fold"] == fold)) for batch in batches]
+        if sum(map(len, rows)):
+            counts = vars(counter.count(join_batches(rows)))
+            by_fold[fold] = PairCounts(**{name: _narrowed(v) for name, v in counts.items()})
+    return _FoldCounts(by_fold, sum(map(Checksum.of(predictions), batches)))
+
+
+def _itself(batch: Batch) -> Batch:
+    return batch
+
+
+def _narrowed(values: Any) -> Any:
+    if np.ndim(values) < 2 or np.abs(values).max() > 1e30:
+        return values
+    narrow = values.astype(np.float32)
+    return narrow if np.array_equal(narrow, values) else values
+
+
 def count_pairs(
     predictions: Predictions,
     needs: RequiredStatistics,
@@ -252,15 +289,18 @@ def count_pairs(
             "Use fewer models, or fewer folds: --folds 0 leaves the estimate out."
         )
     task, importance = predictions.task, predictions.options.importance_weights
-    precise = predictions.n_models * predictions.n_samples * predictions.n_classes <= _PRECISE_CELLS
+    cells = predictions.n_models * predictions.n_samples * predictions.n_classes
+    precise = cells <= _PRECISE_CELLS and predictions.n_models <= _PRECISE_MODELS
     n_classes = predictions.n_classes if task.exclusive else 2 * task.discrete
     # Counting from any one target spares sums of squares the digits of a large mean.
     numbers = predictions.labelled and not task.discrete
     origin = float(next(predictions.batches()).truth[0]) if numbers else 0.0
     counter = _Counter(needs, task, n_classes, average, precise, importance, origin)
-    sums = predictions.scan(
-        partial(_count_batch, counter, Checksum.of(predictions), by_fold),
-        scores=bool(needs.pv_weights or ((needs.metric or needs.brier) and average)),
-    )
+    scores = bool(needs.pv_weights or ((needs.metric or needs.brier) and average))
+    if by_fold and size > max(_WIDE_BYTES, predictions.size_in_memory(scores=scores)):
+        sums = _count_in_memory(counter, predictions, scores)
+    else:
+        work = partial(_count_batch, counter, Checksum.of(predictions), by_fold)
+        sums = predictions.scan(work, scores=scores)
     folds = {fold: counts for fold, counts in sorted(sums.by_fold.items()) if counts.total > 0}
     return folds, describe_source(predictions, sums.checksum)

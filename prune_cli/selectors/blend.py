@@ -27,17 +27,17 @@ SUBTRACTION_EVIDENCE = 15
 
 def blend(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choice]:
     matrix, repeats = regularized(training), not training.settings.equal_weights
-    originals = _originals(training.counts, budgets[0].prices)
+    everyone = np.arange(len(matrix)), Quadratic(matrix, training.model_weights)
+    # The ridge would reward a model for being its own second opinion, so copies sit out.
+    originals, pool = everyone, np.flatnonzero(_originals(training.counts, budgets[0].prices))
+    if len(pool) < len(matrix):
+        originals = pool, Quadratic(matrix[np.ix_(pool, pool)], training.model_weights[pool])
     choices = []
     for budget in (budget.or_default() for budget in budgets):
-        # The ridge would reward a model for being its own second opinion, so copies sit out.
-        pool = np.flatnonzero(originals)
-        narrowed = budget.among(pool)
-        if (budget.exact and budget.size > len(pool)) or not narrowed.is_feasible:
-            pool, narrowed = np.arange(len(matrix)), budget
+        enough = budget.size <= len(pool) or not budget.exact
+        models, loss = originals if enough and budget.among(pool).is_feasible else everyone
         picks = np.zeros(len(matrix))
-        loss = Quadratic(matrix[np.ix_(pool, pool)], training.model_weights[pool])
-        picks[pool] = loss.minimize(narrowed, repeats=repeats)
+        picks[models] = loss.minimize(budget.among(models), repeats=repeats)
         choices.append(Choice(training.predictor(picks)))
     return choices
 
@@ -73,30 +73,30 @@ def regularized(training: TrainingSet) -> Array:
     The less the samples can tell the models apart, the more the search imitates the pool.
     """
     counts, shares = training.counts, training.model_weights / training.model_weights.sum()
-    errors = counts.brier
-    trust = np.interp(np.sqrt(_noise_share(counts)), (0, 1), IMITATION)
-    ridge = np.diag(np.diag(errors)) * RIDGE_SAMPLES / counts.size
-    return np.asarray((1 - trust) * errors + trust * _centered(errors, shares) + ridge)
-
-
-def _centered(products: Array, shares: Array) -> Array:
-    """The products that remain once the pool's weighted mean is taken from every model."""
-    toward = products @ shares
-    return np.asarray(products - np.add.outer(toward, toward) + shares @ toward)
+    matrix, trust = counts.brier, np.interp(np.sqrt(_noise_share(counts)), (0, 1), IMITATION)
+    ridge, toward = np.diag(matrix) * RIDGE_SAMPLES / counts.size, matrix @ shares
+    # To imitate is to take the pool's weighted mean from every model.
+    shift = trust * (toward - shares @ toward / 2)
+    matrix -= shift
+    matrix -= shift[:, None]
+    matrix[np.diag_indices_from(matrix)] += ridge
+    return matrix
 
 
 def _noise_share(counts: PairCounts) -> float:
     """How much of the variance of the models' accuracies chance alone would explain."""
-    even = np.full(len(counts.right), 1 / len(counts.right))
     spread = counts.accuracy.var()
-    noise = np.diag(_centered(counts.both_right / counts.total, even)).mean() - spread
+    noise = counts.accuracy.mean() - counts.both_right.mean() / counts.total - spread
     return float(ratio(max(noise, 0) / counts.size, spread, 1.0))
 
 
 def _originals(counts: PairCounts, costs: Array) -> Array:
     """A mask that keeps the cheapest, then the first, of each set of identical models."""
-    own = np.diag(counts.brier)
-    same = np.add.outer(own, own) - 2 * counts.brier <= TIE * own
-    same &= np.diag(counts.both_wrong) * counts.size / counts.total >= COPY_MISTAKES
+    products, own = counts.error_products, np.diag(counts.error_products)
+    telling = (1 - counts.accuracy) * counts.size >= COPY_MISTAKES * (1 - 1e-9)
     places = np.argsort(np.argsort(costs, kind="stable"))
-    return np.asarray(~(same & (places[:, None] < places)).any(axis=0))
+    copies = (
+        (own + own[model] - 2 * products[model] <= TIE * own[model]) & (places < places[model])
+        for model in range(len(own))
+    )
+    return np.asarray(~(telling & [same.any() for same in copies]))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import operator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -120,7 +119,7 @@ class TrainingSet:
 
     @cached_property
     def counts(self) -> PairCounts:
-        return reduce(operator.add, (self.data.counts[block] for block in self.blocks))
+        return PairCounts.sum([self.data.counts[block] for block in self.blocks])
 
     @cached_property
     def samples(self) -> Batch:

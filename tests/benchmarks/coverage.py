@@ -102,9 +102,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     flags = parser.parse_args()
     seeds = range(flags.first_seed, flags.first_seed + flags.runs)
-    print(
-        "| Pool | Method | Covered | Width, points | Tolerance broken | Kept of 30 | Drift warning |"
-    )
+    print("| Pool | Method | Covered | Width | Tolerance broken | Kept of 30 | Drift warning |")
     print("|---|---|---:|---:|---:|---:|---:|")
     with ProcessPoolExecutor(flags.jobs) as executor:
         for name, scenario in SCENARIOS.items():

@@ -27,11 +27,28 @@ class Quadratic:
 
     @cached_property
     def _scaled(self) -> Array:
+        if (self.model_weights == 1).all():
+            return self.matrix
         return np.asarray(self.matrix * np.outer(self.model_weights, self.model_weights))
 
+    @cached_property
+    def _own(self) -> Array:
+        return self._scaled.diagonal().copy()
+
+    @cached_property
+    def _latest(self) -> Array:
+        """The last picks and their `_state`'s first array, which the next picks mostly share."""
+        return np.zeros((2, len(self.matrix)))
+
     def _state(self, picks: Array) -> tuple[Array, float, float]:
-        kept = np.flatnonzero(picks)
-        pull = picks[kept] @ self._scaled[kept]
+        """Each model's product with the picks, the picks' own, and their total weight."""
+        earlier, pull = self._latest
+        # Taking a wild model away again would leave its rounding behind.
+        if (picks < earlier).any():
+            self._latest[:] = 0
+        added = np.flatnonzero(picks != earlier)
+        pull += (picks[added] - earlier[added]) @ self._scaled[added]
+        earlier[:] = picks
         return pull, float(pull @ picks), float(self.model_weights @ picks)
 
     def loss(self, picks: Array) -> float:
@@ -41,7 +58,7 @@ class Quadratic:
     def signed_scores(self, picks: Array, candidates: Array) -> Array:
         """Minus the loss after one more pick of each candidate."""
         pull, square, total = self._state(picks)
-        squares = square + 2 * pull[candidates] + self._scaled[candidates, candidates]
+        squares = square + (2 * pull + self._own)[candidates]
         return np.asarray(-squares / (total + self.model_weights[candidates]) ** 2)
 
     def minimize(self, budget: Budget, *, repeats: bool) -> Array:
@@ -58,7 +75,7 @@ class Quadratic:
         """Choose the models by gain per cost, then weigh them."""
         prices = (budget.prices + 1e-6) ** power
         kept = np.zeros(len(prices), bool)
-        current = 2 * np.abs(self.matrix).max()
+        current = 2 * max(self.matrix.max(), -self.matrix.min())
         while len(candidates := np.flatnonzero(budget.additions(kept))):
             losses = -self.signed_scores(kept * 1.0, candidates)
             gains = current - losses
@@ -82,13 +99,18 @@ class Quadratic:
     def _swapped(self, picks: Array, budget: Budget) -> Array:
         """The picks after the best handover of one model's picks to a model that is left out."""
         pull, square, total = self._state(picks)
-        kept, own = np.flatnonzero(picks), np.diag(self._scaled)
+        kept, own = np.flatnonzero(picks), self._own
         moved = picks[kept, None]
-        squares = square + 2 * moved * (pull - pull[kept, None])
-        squares += moved**2 * (own + own[kept, None] - 2 * self._scaled[kept])
-        losses = (
-            squares / (total + moved * (self.model_weights - self.model_weights[kept, None])) ** 2
-        )
+        losses = self._scaled[kept] * -2
+        losses += own + own[kept, None]
+        losses *= moved
+        losses += 2 * (pull - pull[kept, None])
+        losses *= moved
+        losses += square
+        if self._scaled is self.matrix:
+            losses /= total**2
+        else:
+            losses /= (total + moved * (self.model_weights - self.model_weights[kept, None])) ** 2
         losses[(picks > 0) | ~budget.swaps(kept)] = np.inf
         if losses.min() == np.inf:
             return picks
@@ -106,7 +128,7 @@ class Quadratic:
         moves = []
         for step, allowed in ((1, can_add), (-1, can_drop)):
             if len(models := np.flatnonzero(allowed)):
-                squares = square + 2 * step * pull[models] + self._scaled[models, models]
+                squares = square + 2 * step * pull[models] + self._own[models]
                 losses = (
                     squares / np.maximum(total + step * self.model_weights[models], 1e-150) ** 2
                 )
