@@ -47,9 +47,9 @@ class Refined(Selector):
 
 def _backfit(criterion: Criterion, picks: Array, budget: Budget, repeats: bool) -> Array:
     """Offer each model's picks to the others all together, and then one at a time."""
-    for model in np.flatnonzero(picks):
+    for model in np.flatnonzero(picks).tolist():
         picks = _handed_over(criterion, picks, model, picks[model], budget, repeats)
-    for model in np.repeat(np.arange(len(picks)), picks.astype(int) * repeats):
+    for model in np.repeat(np.arange(len(picks)), picks.astype(int) * repeats).tolist():
         picks = _handed_over(criterion, picks, model, 1, budget, repeats)
     return picks
 
