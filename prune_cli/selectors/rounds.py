@@ -1,29 +1,30 @@
 """Choose gradient boosting rounds one at a time, and refit one weight for each.
 
 Neighboring rounds are much alike, so a candidate is judged by what it adds once the weights of
-the rounds already kept have adjusted to it: forward selection on a quadratic model of the log
-loss, which is renewed as the selection grows.
+the rounds already kept have adjusted to it: forward selection on a quadratic model of the loss.
+Its curvature is that at the whole model, and its slopes are renewed as the selection grows.
 """
 
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, first_best
 from prune_cli.core.budget import Budget
 from prune_cli.selectors.base import Choice
-from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
+from prune_cli.selectors.search.margin_loss import MarginLoss, likelihood_of
 from prune_cli.selectors.training import TrainingSet
 
 # The model's own output counts as much as the labels when there are this many samples for each
 # round. The more rounds there are to choose from, the more easily they fit noise in the labels.
 IMITATION_SAMPLES = 15
 RIDGE = 3.0
-# A longer selection must lower the log loss by this much.
+# A longer selection must lower the loss by this much.
 WORTHWHILE = 1e-6
 _RENEWAL_GROWTH = 1.4
 _TIE = 1e-7
@@ -37,10 +38,21 @@ def choose_rounds(training: TrainingSet, budgets: Sequence[Budget]) -> list[Choi
     size, settings = training.counts.size, training.settings
     imitated = IMITATION_SAMPLES * training.predictions.n_models
     imitation = imitated / (imitated + size)
-    loss = MarginLoss.of(training.samples, imitation=imitation, ridge=RIDGE / size)
-    search = _Search(loss, settings.equal_weights)
-    found = (search.best(_limited(budget, settings.steps)) for budget in budgets)
-    return [Choice(training.pool.with_weights(weights)) for weights in found]
+    samples, pool = training.samples, training.pool
+    assert samples.base_margin is not None
+    likelihood = likelihood_of(pool.task, pool.link, samples.base_margin.shape[1])
+    loss = MarginLoss.of(samples, likelihood, imitation=imitation, ridge=RIDGE / size)
+    kind, hessian = _EqualPath if settings.equal_weights else _FreePath, loss.hessian(loss.own)
+    # A cost limit also gets paths that favor cheap rounds.
+    paths = {power: kind(loss, hessian) for power in (0.0, 0.5, 1.0)}
+    choices = []
+    for budget in (_limited(budget, settings.steps) for budget in budgets):
+        powers = paths if budget.binds else [0.0]
+        fits = [fit for power in powers for fit in paths[power].candidates(budget, power)]
+        fits.sort(key=lambda fit: np.count_nonzero(fit[0]))
+        weights, _ = fits[first_best(-np.array([value for _, value in fits]), WORTHWHILE)]
+        choices.append(Choice(pool.with_weights(weights), objective=likelihood.name))
+    return choices
 
 
 def _limited(budget: Budget, steps: int | None) -> Budget:
@@ -51,110 +63,129 @@ def _limited(budget: Budget, steps: int | None) -> Budget:
     return budget
 
 
-def _last_renewal(size: int) -> int:
-    """The latest size, up to this one, at which the quadratic model is built anew."""
-    renewal = 0
-    while (following := max(renewal + 1, math.ceil(renewal * _RENEWAL_GROWTH))) <= size:
-        renewal = following
-    return renewal
+def _renewals(size: int) -> list[int]:
+    """The sizes, up to this one, at which the weights are refitted and the slopes renewed."""
+    sizes = [0]
+    while (following := max(sizes[-1] + 1, math.ceil(sizes[-1] * _RENEWAL_GROWTH))) <= size:
+        sizes.append(following)
+    return sizes
 
 
-@dataclass(frozen=True, eq=False)
-class _Remainder:
-    """Each round's slope and curvature once the picked rounds are projected out.
+class _Path(ABC):
+    """The picks so far. The next budget reuses them for as long as it picks the same.
 
-    ``factor`` holds the picked rounds' rows of the Hessian's Cholesky factor.
+    ``gains[k]`` is twice the fall in loss from adding each round to the first k picks.
     """
 
-    slopes: Array
-    curvatures: Array
-    factor: tuple[Array, ...] = ()
+    def __init__(self, loss: MarginLoss, hessian: Array) -> None:
+        self.loss, self.hessian = loss, hessian
+        self.renewals = _renewals(len(hessian))
+        self.picks: list[int] = []
+        self.gains: list[Array] = []
+        self.fits: dict[Picks, tuple[Array, float]] = {(): (np.zeros(len(hessian)), math.inf)}
 
-    def without(self, pick: int, hessian_row: Array, floor: float) -> _Remainder:
-        pivot = math.sqrt(self.curvatures[pick])
-        factor = np.reshape(self.factor, (-1, len(hessian_row)))
-        row = (hessian_row - factor[:, pick] @ factor) / pivot
-        slopes = self.slopes - row * self.slopes[pick] / pivot
-        return _Remainder(slopes, np.maximum(self.curvatures - row**2, floor), (*self.factor, row))
-
-
-@dataclass(eq=False)
-class _Search:
-    """Remembers its work by the picks so far, because the paths of different budgets overlap."""
-
-    loss: MarginLoss
-    equal_weights: bool
-    fits: dict[Picks, tuple[Array, float]] = field(default_factory=dict)
-    gains: dict[Picks, Array] = field(default_factory=dict)
-    remainders: dict[Picks, _Remainder] = field(default_factory=dict)
-    latest: tuple[Picks, LossAtWeights] | None = None
-
-    def best(self, budget: Budget) -> Array:
-        """The weights of the best path. A cost limit also gets paths that favor cheap rounds."""
-        powers = (0.0, 0.5, 1.0) if budget.binds else (0.0,)
-        paths = [self._path(budget, power) for power in powers]
-        if not budget.exact:
-            paths += [p[: _last_renewal(n)] for p in paths for n in range(1, len(p))]
-        paths = sorted(dict.fromkeys(paths), key=len)
-        losses = np.array([self._fit(path)[1] for path in paths])
-        return self._fit(paths[first_best(-losses, WORTHWHILE)])[0]
-
-    def _path(self, budget: Budget, power: float) -> Picks:
-        prices = (budget.prices + 1e-6) ** power
-        picks: Picks = ()
-        kept = np.zeros(len(prices), bool)
+    def candidates(self, budget: Budget, power: float) -> list[tuple[Array, float]]:
+        """The weights and losses of the longest selection that fits, and of some shorter ones."""
+        prices, kept, size = (budget.prices + 1e-6) ** power, np.zeros(len(self.hessian), bool), 0
         while (allowed := budget.additions(kept)).any():
-            if picks not in self.gains:
-                self.gains[picks] = (self._equal if self.equal_weights else self._free)(picks)
-            gains = self.gains[picks]
+            if size == len(self.gains):
+                self.gains.append(self._gains())
+            gains = self.gains[size]
             worth = np.where(allowed, np.where(gains > 0, gains / prices, gains), -np.inf)
-            picks += (first_best(worth, _TIE * abs(worth.max())),)
-            kept[picks[-1]] = True
-        return picks
+            pick = first_best(worth, _TIE * abs(worth.max()))
+            if self.picks[size : size + 1] != [pick]:
+                del self.picks[size:], self.gains[size + 1 :]
+                self._add(pick)
+            kept[pick], size = True, size + 1
+        shorter = [] if budget.exact else _renewals(size - 1)[1:]
+        return [self.fit(each) for each in (*shorter, size)]
 
-    def _fit(self, picks: Picks) -> tuple[Array, float]:
-        """The best weights for these rounds, and their loss."""
-        if picks not in self.fits:
-            rounds, weights = list(picks), np.zeros(len(self.loss.margins))
-            start = self._fit(picks[: _last_renewal(len(picks) - 1)])[0] if picks else weights
-            own = replace(self.loss, margins=self.loss.margins[rounds])
-            if self.equal_weights and picks:
-                summed = own.margins.sum(axis=0, keepdims=True)
-                own = replace(own, margins=summed, ridge=own.ridge * len(picks))
-                point = own.minimize(start[rounds].mean(keepdims=True))
-            else:
-                point = own.minimize(start[rounds])
+    def fit(self, size: int) -> tuple[Array, float]:
+        """The best weights for the first picks, and their loss."""
+        rounds = self.picks[:size]
+        if (picks := tuple(rounds)) not in self.fits:
+            start = self.fit(_renewals(size - 1)[-1])[0][rounds]
+            found, value = self._minimize(self.loss.among(rounds), start)
             # A weight of 0 would mean "left out", and an exact size may need a useless round.
-            weights[rounds] = np.where(point.weights == 0, 1e-12, point.weights)
-            self.fits[picks] = weights, point.value
+            weights = np.zeros(len(self.hessian))
+            weights[rounds] = np.where(found == 0, 1e-12, found)
+            self.fits[picks] = weights, value
         return self.fits[picks]
 
-    def _point(self, picks: Picks) -> LossAtWeights:
-        """The center of the quadratic model that these picks use."""
-        anchor = picks[: _last_renewal(len(picks))]
-        if self.latest is None or self.latest[0] != anchor:
-            self.latest = anchor, LossAtWeights(self.loss, self._fit(anchor)[0])
-        return self.latest[1]
+    def _gradient(self, size: int) -> Array:
+        weights = self.fit(size)[0]
+        return self.loss.gradient(weights, self.loss.sums(weights))
 
-    def _free(self, picks: Picks) -> Array:
-        """Twice the fall in loss from adding each round, when every weight is refitted."""
-        point = self._point(picks)
-        if len(picks) == _last_renewal(len(picks)):
-            left, new = _Remainder(point.gradient, point.hessian_diagonal), picks
-        else:
-            left, new = self.remainders[picks[:-1]], picks[-1:]
-        for pick, row in zip(new, point.hessian_rows(np.array(new, np.intp)), strict=True):
-            left = left.without(pick, row, self.loss.ridge)
-        self.remainders[picks] = left
-        return np.asarray(left.slopes**2 / left.curvatures)
+    def _add(self, pick: int) -> None:
+        self.picks.append(pick)
 
-    def _equal(self, picks: Picks) -> Array:
-        """The same, when all kept rounds share one positive weight."""
-        point, kept = self._point(picks), np.zeros(len(self.loss.margins))
-        kept[list(picks)] = 1
-        pulls = point.hessian_times(point.weights) - point.gradient
-        overlaps = point.hessian_times(kept)
-        pull, curvature = kept @ pulls, kept @ overlaps
-        joint = np.maximum(curvature + 2 * overlaps + point.hessian_diagonal, self.loss.ridge)
-        now = pull * abs(pull) / curvature if picks else 0
+    @abstractmethod
+    def _gains(self) -> Array:
+        """The gains after all the picks."""
+
+    @abstractmethod
+    def _minimize(self, loss: MarginLoss, start: Array) -> tuple[Array, float]: ...
+
+
+class _FreePath(_Path):
+    """Every kept round has its own weight.
+
+    Row k of ``factor`` is the k-th pick's row of the Hessian's Cholesky factor, and ``inverse``
+    inverts the picks' columns of it. ``slopes[k]`` and ``curvatures[k]`` are each round's once the
+    first k picks are projected out.
+    """
+
+    def __init__(self, loss: MarginLoss, hessian: Array) -> None:
+        super().__init__(loss, hessian)
+        self.factor, self.inverse = np.zeros(hessian.shape), np.zeros(hessian.shape)
+        self.slopes: dict[int, Array] = {}
+        self.curvatures = {0: hessian.diagonal()}
+
+    def _add(self, pick: int) -> None:
+        size = len(self.picks)
+        overlaps, pivot = self.factor[:size, pick].copy(), math.sqrt(self.curvatures[size][pick])
+        self.factor[size] = row = (self.hessian[pick] - overlaps @ self.factor[:size]) / pivot
+        self.inverse[size, :size] = -overlaps @ self.inverse[:size, :size] / pivot
+        self.inverse[size, size] = 1 / pivot
+        self.slopes[size + 1] = self.slopes[size] - row * self.slopes[size][pick] / pivot
+        self.curvatures[size + 1] = np.maximum(self.curvatures[size] - row**2, self.loss.ridge)
+        super()._add(pick)
+
+    def _gains(self) -> Array:
+        if (size := len(self.picks)) in self.renewals:
+            self.slopes[size] = self._gradient(size)
+        return np.asarray(self.slopes[size] ** 2 / self.curvatures[size])
+
+    def _minimize(self, loss: MarginLoss, start: Array) -> tuple[Array, float]:
+        inverse = self.inverse[: len(start), : len(start)]
+        return loss.minimize(start, lambda gradient: (inverse @ gradient) @ inverse)
+
+
+class _EqualPath(_Path):
+    """All kept rounds share one positive weight. ``pulls`` are the slopes, negated, at zero."""
+
+    def __init__(self, loss: MarginLoss, hessian: Array) -> None:
+        super().__init__(loss, hessian)
+        self.pulls: dict[int, Array] = {}
+        self.overlaps = {0: np.zeros(len(hessian))}
+
+    def _add(self, pick: int) -> None:
+        size = len(self.picks)
+        self.pulls[size + 1] = self.pulls[size]
+        self.overlaps[size + 1] = self.overlaps[size] + self.hessian[pick]
+        super()._add(pick)
+
+    def _gains(self) -> Array:
+        if (size := len(self.picks)) in self.renewals:
+            self.pulls[size] = self.hessian @ self.fit(size)[0] - self._gradient(size)
+        pulls, overlaps = self.pulls[size], self.overlaps[size]
+        pull, curvature = pulls[self.picks].sum(), overlaps[self.picks].sum()
+        joint = np.maximum(curvature + 2 * overlaps + self.hessian.diagonal(), self.loss.ridge)
+        now = pull * abs(pull) / curvature if size else 0
         return np.asarray((pull + pulls) * np.abs(pull + pulls) / joint - now)
+
+    def _minimize(self, loss: MarginLoss, start: Array) -> tuple[Array, float]:
+        summed = loss.margins.sum(axis=0, keepdims=True)
+        loss = replace(loss, margins=summed, ridge=loss.ridge * len(start))
+        curvature = loss.hessian(loss.own)[0]
+        return loss.minimize(start.mean(keepdims=True), lambda gradient: gradient / curvature)

@@ -4,18 +4,20 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy import optimize, special
-from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import log_loss
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import log_loss, mean_poisson_deviance, mean_squared_error
 
 from prune_cli import Settings, evaluate, extract, select
 from prune_cli.core.batch import Batch
+from prune_cli.core.budget import Budget
 from prune_cli.core.selection import WeightedModel
 from prune_cli.evaluation.plan import resolve
 from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.parquet.wide import wide_table
-from prune_cli.selectors.rounds import _Search, choose_rounds
-from prune_cli.selectors.search.margin_loss import LossAtWeights, MarginLoss
+from prune_cli.selectors.rounds import _FreePath, choose_rounds
+from prune_cli.selectors.search import margin_loss
+from prune_cli.selectors.search.margin_loss import MarginLoss
 from tests.pools import training_set
 
 
@@ -31,8 +33,18 @@ def pool(n_classes=2, rows=slice(600), **options):
     return extract(model, X[rows], y[rows], **options)
 
 
-def random_loss(width, **options):
-    rng = np.random.default_rng(0)
+# Each likelihood, its number of margins, and scikit-learn's loss of those margins.
+LOSSES = {
+    "Logistic": (1, lambda y, raw, **w: log_loss(y, special.expit(raw), **w)),
+    "Multinomial": (3, lambda y, raw, **w: log_loss(y, special.softmax(raw, axis=1), **w)),
+    "Gaussian": (1, lambda y, raw, **w: mean_squared_error(y, raw, **w) / 2),
+    "Poisson": (1, lambda y, raw, **w: mean_poisson_deviance(y, np.exp(raw[:, 0]), **w) / 2),
+}
+WEIGHTS = np.linspace(-0.3, 0.3, 9)
+
+
+def random_loss(name, **options):
+    rng, width = np.random.default_rng(0), LOSSES[name][0]
     batch = Batch(
         np.zeros((9, 40)),
         rng.normal(size=(9, 40, width)),
@@ -40,31 +52,30 @@ def random_loss(width, **options):
         rng.uniform(0.5, 2, 40),
         base_margin=rng.normal(size=(40, width)),
     )
-    return batch, MarginLoss.of(batch, **{"imitation": 0.3, "ridge": 0.01} | options)
+    likelihood = getattr(margin_loss, name)()
+    return batch, MarginLoss.of(batch, likelihood, **{"imitation": 0.3, "ridge": 0.01} | options)
 
 
-@pytest.mark.parametrize("width", [1, 3])
-def test_the_loss_is_scikit_learns(width):
-    batch, loss = random_loss(width, imitation=0, ridge=0)
-    weights = np.linspace(-1, 1, 9)
-    raw = batch.base_margin + sum(w * m for w, m in zip(weights, batch.scores, strict=True))
-    fitted = special.expit(raw) if width == 1 else special.softmax(raw, axis=1)
-    expected = log_loss(batch.labels, fitted, sample_weight=batch.weights)
-    assert LossAtWeights(loss, weights).value == pytest.approx(expected)
+@pytest.mark.parametrize("name", LOSSES)
+def test_the_loss_is_scikit_learns_up_to_a_constant(name):
+    batch, loss = random_loss(name, imitation=0, ridge=0)
+    loss, differences = replace(loss, ridge=0), []
+    for weights in (WEIGHTS, WEIGHTS**2):
+        raw = batch.base_margin + sum(w * m for w, m in zip(weights, batch.scores, strict=True))
+        expected = LOSSES[name][1](batch.labels, raw, sample_weight=batch.weights)
+        differences.append(loss.value(weights, loss.sums(weights)) / loss.shares.sum() - expected)
+    assert differences[0] == pytest.approx(differences[1], abs=1e-9)
 
 
-@pytest.mark.parametrize("width", [1, 3])
-def test_derivatives_and_minimum_against_scipy(width):
-    loss, weights = random_loss(width)[1], np.linspace(-1, 1, 9)
-    point = LossAtWeights(loss, weights)
-    gradient = optimize.approx_fprime(weights, lambda w: LossAtWeights(loss, w).value)
-    hessian = optimize.approx_fprime(weights, lambda w: LossAtWeights(loss, w).gradient)
-    np.testing.assert_allclose(point.gradient, gradient, atol=1e-6)
-    np.testing.assert_allclose(point.hessian_rows(np.array([4, 1])), hessian[[4, 1]], atol=1e-6)
-    np.testing.assert_allclose(point.hessian_diagonal, np.diag(hessian), atol=1e-6)
-    np.testing.assert_allclose(point.hessian_times(weights), hessian @ weights, atol=1e-6)
-    best = optimize.minimize(lambda w: LossAtWeights(loss, w).value, weights).x
-    np.testing.assert_allclose(loss.minimize(20 * weights).weights, best, atol=1e-4)
+@pytest.mark.parametrize("name", LOSSES)
+def test_derivatives_and_minimum_against_scipy(name):
+    loss = random_loss(name)[1]
+    value, gradient = (lambda w, f=f: f(w, loss.sums(w)) for f in (loss.value, loss.gradient))
+    hessian = loss.hessian(loss.likelihood.mean(loss.base + loss.sums(WEIGHTS)))
+    np.testing.assert_allclose(gradient(WEIGHTS), optimize.approx_fprime(WEIGHTS, value), atol=1e-6)
+    np.testing.assert_allclose(hessian, optimize.approx_fprime(WEIGHTS, gradient), atol=1e-5)
+    best = optimize.minimize(value, WEIGHTS).x
+    np.testing.assert_allclose(loss.minimize(5 * WEIGHTS, lambda g: g)[0], best, atol=1e-4)
 
 
 def test_the_model_is_imitated_where_it_should_have_stopped():
@@ -72,22 +83,42 @@ def test_the_model_is_imitated_where_it_should_have_stopped():
     good = (2.0 * labels - 1)[:, None]
     rounds = np.array([good, good, -good / 2])
     batch = Batch(np.zeros((3, 10)), rounds, labels, None, base_margin=0 * good)
-    target = MarginLoss.of(batch, imitation=1, ridge=0).target
-    np.testing.assert_allclose(target[:, 1], special.expit(2 * good[:, 0]))
+    target = MarginLoss.of(batch, margin_loss.Logistic(), imitation=1, ridge=0).target
+    np.testing.assert_allclose(target, special.expit(2 * good))
 
 
 def test_gains_are_those_of_solving_each_enlarged_system():
-    search, picks = _Search(random_loss(3)[1], equal_weights=False), (5, 2, 7, 0)
-    gains = [search._free(picks[:size]) for size in range(5)][-1]
-    point = search._point(picks)
-    hessian = point.hessian_rows(np.arange(9))
+    loss = random_loss("Multinomial")[1]
+    path = _FreePath(loss, hessian := loss.hessian(loss.own))
+    path.candidates(Budget(5, True, np.zeros(9)), 0)
+    # The slopes were last renewed at three picks.
+    picks, weights = path.picks[:4], path.fit(3)[0]
+    gradient = loss.gradient(weights, loss.sums(weights))
 
     def fall(rounds):
-        slope = point.gradient[rounds]
-        return slope @ np.linalg.solve(hessian[np.ix_(rounds, rounds)], slope)
+        return gradient[rounds] @ np.linalg.solve(hessian[np.ix_(rounds, rounds)], gradient[rounds])
 
     for candidate in {*range(9)} - {*picks}:
-        assert gains[candidate] == pytest.approx(fall([*picks, candidate]) - fall([*picks]))
+        expected = fall([*picks, candidate]) - fall(picks)
+        assert path.gains[4][candidate] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_regression_rounds_beat_truncation_in_any_unit(loss):
+    X, y = make_friedman1(2400, noise=0.5, random_state=0)
+    model = HistGradientBoostingRegressor(loss=loss, max_iter=50, learning_rate=0.05, max_depth=3)
+    model.fit(X[:1200], y[:1200].clip(0))
+    seen, test = (extract(model, X[rows], y[rows]) for rows in np.split(np.arange(1200, 2400), 2))
+    selection = select(seen, folds=0)
+    first = replace(selection, models=tuple(WeightedModel(m.name, 1) for m in selection.pool[:10]))
+    chosen, truncated = (evaluate(s, test) for s in (selection, first))
+    assert chosen.selection < min(1.05 * chosen.full, 0.8 * truncated.selection)
+    batch = seen.load(scores=True)
+    rounds, base = batch.scores[..., 0], batch.base_margin[:, 0]
+    rounds, base = (rounds, base + np.log(1e-9)) if seen.link else (rounds * 1e-9, base * 1e-9)
+    named, options = dict(zip(seen.models, rounds, strict=True)), {"link": seen.link}
+    table = wide_table(named, batch.labels * 1e-9, base_margin=base, task="regression", **options)
+    assert select(Reader().open_table(table), folds=0).names == selection.names
 
 
 @pytest.mark.parametrize("equal", [False, True])

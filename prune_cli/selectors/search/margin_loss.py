@@ -1,122 +1,227 @@
-"""The log loss of a weighted sum of boosting rounds, as a function of the weights."""
+"""The loss of a weighted sum of boosting rounds, as a function of the weights."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from prune_cli.core.arrays import Array, link
+from prune_cli.core.arrays import Array, softmax
 from prune_cli.core.batch import Batch
+from prune_cli.core.task import Task, sigmoid
 
-_NEWTON_STEPS = 50
-_HALVINGS = 30
-_CONVERGED = 1e-11
+_STEPS = 200
+_HALVINGS = 40
+_CONVERGED = 1e-10
+_STAGES = 100
+_BLOCK_CELLS = 4_000_000
+
+
+class Likelihood(ABC):
+    """A loss of margins, (n_samples, n_margins), whose slope is ``mean(margins) - target``."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def mean(self, margins: Array) -> Array: ...
+
+    @abstractmethod
+    def losses(self, margins: Array, target: Array) -> Array:
+        """One for each sample."""
+
+    @abstractmethod
+    def whitened(self, directions: Array, mean: Array) -> Array:
+        """Directions, (n_rounds, n_samples, n_margins), whose products are the curvatures."""
+
+    def target(self, truth: Array, width: int) -> Array:
+        return np.asarray(truth, float).reshape(len(truth), width)
+
+    def unit(self, mean: Array, target: Array, shares: Array) -> tuple[float, float]:
+        """The loss that counts as 1, and the curvature that the ridge is measured in."""
+        return 1.0, 1.0
+
+
+class Logistic(Likelihood):
+    name = "log loss"
+
+    def mean(self, margins: Array) -> Array:
+        return sigmoid(margins)
+
+    def losses(self, margins: Array, target: Array) -> Array:
+        softplus = np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
+        return np.asarray((softplus - target * margins).sum(axis=1))
+
+    def whitened(self, directions: Array, mean: Array) -> Array:
+        return np.asarray(directions * np.sqrt(mean * (1 - mean)))
+
+
+class Multinomial(Logistic):
+    def mean(self, margins: Array) -> Array:
+        return softmax(margins)
+
+    def losses(self, margins: Array, target: Array) -> Array:
+        margins = margins - margins.max(axis=1, keepdims=True)
+        return np.asarray(np.log(np.exp(margins).sum(axis=1)) - (target * margins).sum(axis=1))
+
+    def whitened(self, directions: Array, mean: Array) -> Array:
+        centers = np.einsum("rnc,nc->rn", directions, mean)[..., None]
+        return np.asarray((directions - centers) * np.sqrt(mean))
+
+    def target(self, truth: Array, width: int) -> Array:
+        return np.asarray(truth[:, None] == np.arange(width), float)
+
+
+class Gaussian(Likelihood):
+    name = "squared error"
+
+    def mean(self, margins: Array) -> Array:
+        return margins
+
+    def losses(self, margins: Array, target: Array) -> Array:
+        return np.asarray((margins - target)[:, 0] ** 2 / 2)
+
+    def whitened(self, directions: Array, mean: Array) -> Array:
+        return directions
+
+    def unit(self, mean: Array, target: Array, shares: Array) -> tuple[float, float]:
+        return float((mean - target)[:, 0] ** 2 @ shares) or 1.0, 1.0
+
+
+class Poisson(Likelihood):
+    """For any model with a log link: its minimum is at the mean, whatever the distribution."""
+
+    name = "Poisson deviance"
+
+    def mean(self, margins: Array) -> Array:
+        return np.asarray(np.exp(np.minimum(margins, 100)))
+
+    def losses(self, margins: Array, target: Array) -> Array:
+        return np.asarray((self.mean(margins) - target * np.minimum(margins, 100))[:, 0])
+
+    def whitened(self, directions: Array, mean: Array) -> Array:
+        return np.asarray(directions * np.sqrt(mean))
+
+    def target(self, truth: Array, width: int) -> Array:
+        return np.asarray(np.maximum(super().target(truth, width), 0))
+
+    def unit(self, mean: Array, target: Array, shares: Array) -> tuple[float, float]:
+        level = float(mean[:, 0] @ shares) or 1.0
+        return level, level
+
+
+def likelihood_of(task: Task, link: str | None, width: int) -> Likelihood:
+    if not task.discrete:
+        return Poisson() if link else Gaussian()
+    return Multinomial() if task.exclusive and width > 1 else Logistic()
 
 
 @dataclass(frozen=True, eq=False)
 class MarginLoss:
-    """Mean cross-entropy of ``link(base + weights @ margins)``, plus ``ridge * |weights|^2 / 2``.
+    """The mean loss of ``base + weights @ margins``, plus ``ridge * |weights|^2 / 2``.
 
     Attributes
     ----------
     margins : (n_rounds, n_samples, n_margins)
-    base : (n_samples, n_margins)
-    target : (n_samples, n_classes), the probabilities to aim for
-    shares : (n_samples,), summing to 1
+    base, target, own : (n_samples, n_margins); ``own`` is the model's output at its best round
+    shares : (n_samples,), the samples' weights in the mean
     """
 
+    likelihood: Likelihood
     margins: Array
     base: Array
     target: Array
+    own: Array
     shares: Array
     ridge: float
 
     @classmethod
-    def of(cls, samples: Batch, *, imitation: float, ridge: float) -> MarginLoss:
+    def of(
+        cls, samples: Batch, likelihood: Likelihood, *, imitation: float, ridge: float
+    ) -> MarginLoss:
         """Aim for the labels, moved by the share ``imitation`` toward the model's own output.
 
         That is its output at the best round to stop at, so that overfitting is not imitated.
         ``ridge`` counts in units of a round's mean square, so the learning rate does not matter.
         """
-        margins, base = samples.scores, samples.base_margin
-        assert margins is not None and base is not None
+        assert samples.scores is not None and samples.base_margin is not None
+        margins, base = np.asarray(samples.scores, float), np.asarray(samples.base_margin, float)
         shares = samples.frequencies / samples.frequencies.sum()
-        truth = np.arange(len(samples)), samples.truth
-        stages = map(link, accumulate(margins, initial=base.astype(np.float64)))
-        target = imitation * max(stages, key=lambda p: np.log(p[truth] + 1e-300) @ shares)
-        target[truth] += 1 - imitation
+        truth = likelihood.target(samples.truth, base.shape[1])
+        stage = best = base
+        lowest = likelihood.losses(base, truth) @ shares
+        for rounds in np.array_split(margins, min(len(margins), _STAGES)):
+            stage = stage + rounds.sum(axis=0)
+            if (loss := likelihood.losses(stage, truth) @ shares) < lowest:
+                best, lowest = stage, loss
+        own = likelihood.mean(best)
+        unit, curvature = likelihood.unit(own, truth, shares)
         square = np.einsum("rnc,rnc->n", margins, margins) @ shares / len(margins)
-        return cls(margins, base, target, shares, ridge * float(square or 1))
+        ridge *= float(square * curvature / unit) or 1
+        target = truth + imitation * (own - truth)
+        return cls(likelihood, margins, base, target, own, shares / unit, ridge)
 
-    @property
-    def flat(self) -> Array:
-        return self.margins.reshape(len(self.margins), self.base.size)
+    def among(self, rounds: list[int]) -> MarginLoss:
+        return replace(self, margins=self.margins[rounds])
 
-    def minimize(self, start: Array) -> LossAtWeights:
-        """Newton's method from ``start``, halving any step that overshoots."""
-        point = LossAtWeights(self, start)
-        for _ in range(_NEWTON_STEPS):
-            step = np.linalg.solve(point.hessian_rows(np.arange(len(start))), point.gradient)
-            if step @ point.gradient < _CONVERGED:
-                return LossAtWeights(self, point.weights - step)
-            trials = (LossAtWeights(self, point.weights - step / 2**n) for n in range(_HALVINGS))
-            better = next((trial for trial in trials if trial.value < point.value), None)
-            if better is None:
+    def sums(self, weights: Array) -> Array:
+        return np.asarray(np.tensordot(weights, self.margins, 1))
+
+    def value(self, weights: Array, sums: Array) -> float:
+        """``sums`` are those of these weights, which a line search has at hand."""
+        mean = self.likelihood.losses(self.base + sums, self.target) @ self.shares
+        return float(mean + self.ridge * weights @ weights / 2)
+
+    def gradient(self, weights: Array, sums: Array) -> Array:
+        errors = (self.likelihood.mean(self.base + sums) - self.target) * self.shares[:, None]
+        return np.asarray(np.tensordot(self.margins, errors, 2) + self.ridge * weights)
+
+    def hessian(self, mean: Array) -> Array:
+        """The curvature in every pair of weights, where the outputs are ``mean``."""
+        size = len(self.margins)
+        total, step = self.ridge * np.eye(size), max(1, _BLOCK_CELLS // (size * mean.shape[1]))
+        for start in range(0, len(mean), step):
+            rows = slice(start, start + step)
+            block = self.likelihood.whitened(self.margins[:, rows], mean[rows])
+            block = (block * np.sqrt(self.shares[rows, None])).reshape(size, -1)
+            total += block @ block.T
+        return total
+
+    def minimize(self, weights: Array, solve: Callable[[Array], Array]) -> tuple[Array, float]:
+        """The best weights and their loss, by BFGS. ``solve`` applies a rough inverse Hessian."""
+        sums = self.sums(weights)
+        value, gradient = self.value(weights, sums), self.gradient(weights, sums)
+        history: list[tuple[Array, Array]] = []
+        for _ in range(_STEPS):
+            step = -_inverse_times(gradient, history, solve)
+            if -step @ gradient < _CONVERGED:
                 break
-            point = better
-        return point
+            change = self.sums(step)
+            for _ in range(_HALVINGS):
+                lower = self.value(weights + step, sums + change)
+                if lower < value + step @ gradient / 10:
+                    break
+                step, change = step / 2, change / 2
+            else:
+                break
+            weights, sums, value, before = weights + step, sums + change, lower, gradient
+            gradient = self.gradient(weights, sums)
+            if step @ (gradient - before) > 0:
+                history.append((step, gradient - before))
+        return weights, value
 
 
-@dataclass(frozen=True, eq=False)
-class LossAtWeights:
-    """The loss and its derivatives at one set of weights."""
-
-    loss: MarginLoss
-    weights: Array
-
-    @cached_property
-    def _probabilities(self) -> Array:
-        return link(self.loss.base + np.tensordot(self.weights, self.loss.margins, 1))
-
-    @property
-    def _fitted(self) -> Array:
-        """The probabilities of the classes that have a margin."""
-        return self._probabilities[:, -self.loss.base.shape[1] :]
-
-    @cached_property
-    def value(self) -> float:
-        loss, logs = self.loss, np.log(np.maximum(self._probabilities, 1e-300))
-        entropy = -np.einsum("nc,nc->n", loss.target, logs) @ loss.shares
-        return float(entropy + loss.ridge * self.weights @ self.weights / 2)
-
-    @cached_property
-    def gradient(self) -> Array:
-        loss, fitted = self.loss, self._fitted
-        errors = (fitted - loss.target[:, -fitted.shape[1] :]) * loss.shares[:, None]
-        return np.asarray(loss.flat @ errors.ravel() + loss.ridge * self.weights)
-
-    @cached_property
-    def hessian_diagonal(self) -> Array:
-        loss, fitted = self.loss, self._fitted
-        squares = np.einsum("rnc,rnc,nc->rn", loss.margins, loss.margins, fitted)
-        squares -= np.einsum("rnc,nc->rn", loss.margins, fitted) ** 2
-        return np.asarray(np.maximum(squares @ loss.shares, 0) + loss.ridge)
-
-    def hessian_rows(self, rounds: Array) -> Array:
-        rows = self._curvature(self.loss.margins[rounds])
-        rows[np.arange(len(rounds)), rounds] += self.loss.ridge
-        return rows
-
-    def hessian_times(self, vector: Array) -> Array:
-        mixed = np.tensordot(vector, self.loss.margins, 1)
-        return np.asarray(self._curvature(mixed[None])[0] + self.loss.ridge * vector)
-
-    def _curvature(self, directions: Array) -> Array:
-        """Each direction's covariance with each round, under the fitted probabilities."""
-        fitted = self._fitted
-        centered = directions - np.einsum("dnc,nc->dn", directions, fitted)[..., None]
-        centered *= fitted * self.loss.shares[:, None]
-        return np.asarray(centered.reshape(len(directions), fitted.size) @ self.loss.flat.T)
+def _inverse_times(
+    vector: Array, history: list[tuple[Array, Array]], solve: Callable[[Array], Array]
+) -> Array:
+    """BFGS's two loops, over each step and the change in the gradient that it made."""
+    shares = []
+    for step, change in reversed(history):
+        shares.append(step @ vector / (step @ change))
+        vector = vector - shares[-1] * change
+    vector = solve(vector)
+    for (step, change), share in zip(history, reversed(shares), strict=True):
+        vector = vector + (share - change @ vector / (step @ change)) * step
+    return vector
