@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from prune_cli.api.compare import compare
     from prune_cli.api.documents import load, save
     from prune_cli.api.evaluate import evaluate
+    from prune_cli.api.extract import extract
     from prune_cli.api.import_predictions import import_predictions
     from prune_cli.api.information import information
-    from prune_cli.api.models import extract, shrink
     from prune_cli.api.predictions import from_arrays, read_predictions
+    from prune_cli.api.pruned_estimators import PrunedClassifier, PrunedRegressor
     from prune_cli.api.report import report
     from prune_cli.api.select import group, measure_diversity, rank, select
+    from prune_cli.api.shrink import shrink
     from prune_cli.core.errors import PruneError
     from prune_cli.core.predictions import Predictions
     from prune_cli.core.selection import Selection
@@ -30,6 +32,8 @@ __all__ = [
     "BoostedSVM",
     "Predictions",
     "PruneError",
+    "PrunedClassifier",
+    "PrunedRegressor",
     "Selection",
     "Settings",
     "apply",
@@ -56,7 +60,9 @@ _HOMES = {
     "api.check": ("check",),
     "api.import_predictions": ("import_predictions",),
     "api.information": ("information",),
-    "api.models": ("extract", "shrink"),
+    "api.extract": ("extract",),
+    "api.pruned_estimators": ("PrunedClassifier", "PrunedRegressor"),
+    "api.shrink": ("shrink",),
     "estimators.boosted_svm": ("BoostedSVM",),
     "api.predictions": ("from_arrays", "read_predictions"),
     "api.report": ("report",),

@@ -15,7 +15,7 @@ class Prune:
 
     def __call__(self, *arguments, input=None, code=0):
         result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert result.exit_code in (code if isinstance(code, tuple) else (code,)), result.output
         return result
 
     def json(self, *arguments, **options):

@@ -3,6 +3,7 @@
 import pickle
 from functools import cache
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -73,6 +74,11 @@ def _lightgbm(**options):
     return lightgbm.LGBMClassifier(n_estimators=12, num_leaves=6, n_jobs=1, verbose=-1, **options)
 
 
+def _catboost(**options):
+    return catboost.CatBoostClassifier(12, depth=3, **CATBOOST, **options)
+
+
+CATBOOST = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 SEEDED = {"n_estimators": 12, "random_state": 0}
 VOTERS = {
     "forest": lambda: ensemble.RandomForestClassifier(**SEEDED),
@@ -110,6 +116,8 @@ BOOSTERS = {
     "lightgbm-forest": lambda: _lightgbm(boosting_type="rf", subsample=0.6, subsample_freq=1),
     "lightgbm-mixed": _lightgbm,
     "lightgbm-pipeline-mixed": lambda: _encoded(_lightgbm()),
+    "catboost": _catboost,
+    "catboost-mixed": lambda: _catboost(cat_features=["zone"], grow_policy="Depthwise"),
 }
 
 

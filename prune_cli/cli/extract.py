@@ -14,7 +14,7 @@ from prune_cli.io.parquet.wide import write_tables
 @click.command("extract")
 @click.argument("model")
 @click.argument("table")
-@click.option("--target", metavar="NAME", help="The true classes. [default: label, if present]")
+@model_options.target("The true classes or values. [default: label, if present]")
 @click.option("-o", "--output", metavar="FILE", default=STDOUT, help="[default: stdout]")
 @model_options.trust_pickle
 @click.option(
@@ -24,7 +24,7 @@ from prune_cli.io.parquet.wide import write_tables
     help="The names of classes 0, 1 and so on, for a model fitted on codes.",
 )
 @click.option("--weight-column", metavar="NAME", help="The sample weights.")
-@model_options.other_columns
+@model_options.table_options
 def command(model: str, table: str, output: str, **flags: Any) -> None:
     """Write the predictions of a fitted ensemble's members.
 
@@ -32,23 +32,20 @@ def command(model: str, table: str, output: str, **flags: Any) -> None:
       prune extract forest.joblib val.csv --target species --trust-pickle -o val.parquet
       prune extract booster.json val.csv --target species | prune select
 
-    MODEL is a pickled scikit-learn ensemble, alone or ending a Pipeline, or an XGBoost or LightGBM
-    file. TABLE is CSV or Parquet, with samples that the model was not trained on. Its columns are
-    matched to the model's features by name.
+    MODEL is a pickled classifier or regressor, alone or ending a Pipeline, or an XGBoost, LightGBM
+    or CatBoost file. TABLE is CSV or Parquet, with samples that the model was not trained on. Its
+    columns are matched to the model's features by name.
     """
-    from prune_cli.api.models import Extraction
-    from prune_cli.api.samples import TableColumns
-    from prune_cli.estimators.features import Features
+    from prune_cli.api.extract import Extraction
     from prune_cli.estimators.model_files import load_model
 
     model_options.require_parquet(output)
     check_output(output, classes_file(), model, table)
     name, data = model_options.read_model_file(model)
-    roles = TableColumns(*(flags[k] for k in ("target", "id_column", "weight_column", "exclude")))
     with atomic(output) as file, model_options.chatter_to_stderr():
         ensemble = load_model(data, name, trust_pickle=flags["trust_pickle"])
-        samples = roles.read(table, ensemble)
-        features = Features.of(ensemble, samples.data, table)
+        samples = model_options.table_columns(flags).read(table, ensemble)
+        features = samples.features(ensemble)
         extraction = Extraction.of(ensemble, features, samples, flags["classes"])
         notify("Note", extraction.notices)
         write_tables(extraction.tables(), file)

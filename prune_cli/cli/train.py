@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from prune_cli.api.samples import TableColumns
-from prune_cli.api.training import train
+from prune_cli.api.train import train
 from prune_cli.cli import model_options
 from prune_cli.cli.outputs import notify
 from prune_cli.core.errors import OptionError
+from prune_cli.core.task import TASKS
 from prune_cli.estimators.model_files import model_bytes
-from prune_cli.estimators.training import KINDS, TEST, TRAIN, VALIDATION, Recipe
+from prune_cli.estimators.train import KINDS, TEST, TRAIN, VALIDATION, TrainOptions
 from prune_cli.io.csv_output import csv_text
 from prune_cli.io.output import STDOUT, atomic, check_output
 from prune_cli.io.parquet.wide import write_tables
@@ -24,7 +24,8 @@ _COUNT = click.IntRange(1, 10_000)
 
 @click.command("train")
 @click.argument("table")
-@click.option("--target", metavar="NAME", required=True, help="The column of true classes.")
+@model_options.target("The true classes or values. Repeat it for several labels.", required=True)
+@click.option("--task", type=click.Choice(list(TASKS)), help="[default: from the target]")
 @click.option("--kind", type=click.Choice(list(KINDS)), default="bagging", show_default=True)
 @click.option(
     "-o",
@@ -48,19 +49,13 @@ _COUNT = click.IntRange(1, 10_000)
 @click.option(
     "--feature-decay",
     type=click.FloatRange(0, 1),
-    help="For boosted-svm: or keep those with this share of the best's merit. [default: 0.1]",
+    help="For boosted-svm: or keep those with this share of the best's entropy. [default: 0.1]",
 )
 @click.option(
     "--importance-output", metavar="FILE", help="For boosted-svm: a CSV of the rows' importance."
 )
-@model_options.other_columns
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    show_default=True,
-    help="Seed for everything random.",
-)
+@model_options.table_options
+@model_options.seed
 def command(table: str, kind: str, **flags: Any) -> None:
     """Train a pool on a table and write its held-out predictions.
 
@@ -68,7 +63,7 @@ def command(table: str, kind: str, **flags: Any) -> None:
       prune train wine.csv --target cultivar --kind forest -o val.parquet
       prune train wine.csv --target cultivar -o val.parquet --test-output test.parquet
 
-    TABLE is CSV or Parquet. Each class is split 3:1:1 into training, validation and test samples.
+    TABLE is CSV or Parquet. Its rows are split 3:1:1 into training, validation and test samples.
     Every column but the target and the ids is a feature: text is one-hot encoded, and a missing
     number becomes the median.
     """
@@ -76,9 +71,10 @@ def command(table: str, kind: str, **flags: Any) -> None:
     outputs = {name: flags[name] for name in _OUTPUTS if flags[name]}
     _check_outputs(outputs, table)
     svm = {name: flags[name] for name in _SVM_PARAMETERS if flags[name] is not None}
-    recipe = Recipe(kind, flags["pool_size"], flags["max_depth"], flags["seed"], svm)
-    roles = TableColumns(flags["target"], flags["id_column"], exclude=flags["exclude"])
-    trained = train(roles.read(table), recipe)
+    options = TrainOptions(kind, flags["pool_size"], flags["max_depth"], flags["seed"], svm)
+    samples = model_options.table_columns(flags).read(table)
+    trained = train(samples, options, TASKS.get(flags["task"]))
+    notify("Note", trained.notices)
     # No file takes its place until all are written.
     with ExitStack() as files:
         for name, path in reversed(outputs.items()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +13,13 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prune_cli.core.arrays import Array
 from prune_cli.estimators import svm_sampling
-from prune_cli.estimators.members import fitted_voting
+from prune_cli.estimators.families.sklearn_members import fitted_voting
 
 
 class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -31,18 +31,33 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    n_estimators : the number of rounds; one that is no better than chance is dropped
-    row_share : the share of each class that a round selects
-    max_features : keep this many features in a round; None keeps them by ``feature_decay``
-    feature_decay : keep the features whose relative entropy is at least this share of the best
-    importance_threshold : rows selected by more than this share of rounds form the reduced set
-    C, gamma : as in `sklearn.svm.SVC`
+    n_estimators : int, default 20
+        The number of rounds. One that is no better than chance is dropped.
+    row_share : float, default 0.3
+        The share of each class that a round selects.
+    max_features : int, optional
+        Keep this many features in a round. By default, ``feature_decay`` decides.
+    feature_decay : float, default 0.1
+        Keep the features whose relative entropy is at least this share of the best.
+    importance_threshold : float, default 0.6
+        Rows that more than this share of the rounds select form the reduced training set.
+    C : float, default 1.0
+        The cost of an error, as in `sklearn.svm.SVC`.
+    gamma : float, "scale" or "auto", default "scale"
+        The kernel's coefficient, as in `sklearn.svm.SVC`.
 
     Attributes
     ----------
-    estimators_, estimator_weights_ : each kept round's SVM, behind its choice of features
-    row_importances_ : (n_samples,), the share of kept rounds that selected each training row
-    important_rows_ : the reduced training set's positions; it has a row of every class
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    estimators_ : list of Pipeline
+        Each kept round's SVM, behind its choice of features.
+    estimator_weights_ : ndarray of shape (n_kept_rounds,)
+        Their votes.
+    row_importances_ : ndarray of shape (n_samples,)
+        The share of kept rounds that selected each training row.
+    important_rows_ : ndarray of int
+        The positions of the reduced training set, which has a row of every class.
 
     References
     ----------
@@ -55,16 +70,6 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> BoostedSVM(n_estimators=5).fit(X, y).score(X, y) > 0.9
     True
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_estimators": [Interval(Integral, 1, None, closed="left")],
-        "row_share": [Interval(Real, 0, 1, closed="right")],
-        "max_features": [Interval(Integral, 1, None, closed="left"), None],
-        "feature_decay": [Interval(Real, 0, 1, closed="both")],
-        "importance_threshold": [Interval(Real, 0, 1, closed="both")],
-        "C": [Interval(Real, 0, None, closed="neither")],
-        "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
-    }
 
     def __init__(
         self,
@@ -86,7 +91,8 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.gamma = gamma
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._validate_params()
+        """Run the rounds on ``X``, (n_samples, n_features), and its classes ``y``."""
+        self._check_parameters()
         rows, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(np.asarray(y), return_inverse=True)
@@ -105,13 +111,13 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if error >= 1 - 1 / n_classes - 1e-12:
                 weights = np.full(n_samples, 1 / n_samples)
                 continue
-            say = np.log((1 - error) / error) + np.log(n_classes - 1)
-            weights = weights * np.exp(say * wrong)
+            vote = np.log((1 - error) / error) + np.log(n_classes - 1)
+            weights = weights * np.exp(vote * wrong)
             weights = np.maximum(weights / weights.sum(), np.finfo(float).tiny)
-            rounds.append((member, say, selected))
+            rounds.append((member, vote, selected))
         # If no round beats chance, they were all the same round, and it is the model.
-        members, says, selections = zip(*(rounds or [(member, 1.0, selected)]), strict=True)
-        self.estimators_, self.estimator_weights_ = list(members), np.array(says)
+        members, votes, selections = zip(*(rounds or [(member, 1.0, selected)]), strict=True)
+        self.estimators_, self.estimator_weights_ = list(members), np.array(votes)
         shares = np.bincount(np.concatenate(selections), minlength=n_samples) / len(members)
         leaders = [index[shares[index].argmax()] for index in by_class]
         self.row_importances_ = shares
@@ -121,12 +127,13 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """The class with the most votes for each row."""
         check_is_fitted(self)
         rows = self.scaler_.transform(validate_data(self, X, dtype=np.float64, reset=False))
-        tally = np.zeros((len(rows), len(self.classes_)))
-        for member, say in zip(self.estimators_, self.estimator_weights_, strict=True):
-            tally[np.arange(len(rows)), member.predict(rows)] += say
-        return np.asarray(self.classes_[tally.argmax(axis=1)])
+        totals = np.zeros((len(rows), len(self.classes_)))
+        for member, vote in zip(self.estimators_, self.estimator_weights_, strict=True):
+            totals[np.arange(len(rows)), member.predict(rows)] += vote
+        return np.asarray(self.classes_[totals.argmax(axis=1)])
 
     def to_voting(self) -> Any:
         """The same classifier as a Pipeline ending in a `VotingClassifier`.
@@ -141,13 +148,24 @@ class BoostedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         voting = fitted_voting(members, self.classes_, "hard", self.estimator_weights_.tolist())
         return Pipeline([("scale", scaler), ("vote", voting)])
 
+    def _check_parameters(self) -> None:
+        """The SVMs check ``C`` and ``gamma`` themselves."""
+        check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
+        if self.max_features is not None:
+            check_scalar(self.max_features, "max_features", Integral, min_val=1)
+        ends = {"row_share": "right", "feature_decay": "both", "importance_threshold": "both"}
+        for name, end in ends.items():
+            check_scalar(
+                getattr(self, name), name, Real, min_val=0, max_val=1, include_boundaries=end
+            )
+
     def _select(self, rows: Array, weights: Array, index: Array) -> Array:
         quota = max(1, round(self.row_share * len(index)))
         return index[svm_sampling.mean_neighbors(rows[index], weights[index], quota)]
 
     def _fit_member(self, rows: Array, labels: Array) -> Any:
-        merits = svm_sampling.relative_entropy(rows, labels)
-        kept = svm_sampling.top_features(merits, self.max_features, self.feature_decay)
+        entropies = svm_sampling.relative_entropy(rows, labels)
+        kept = svm_sampling.top_features(entropies, self.max_features, self.feature_decay)
         features = ColumnTransformer([("kept", "passthrough", kept.tolist())])
         steps = [("features", features), ("svm", SVC(C=self.C, gamma=self.gamma))]
         return Pipeline(steps).fit(rows, labels)

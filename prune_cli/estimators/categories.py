@@ -1,104 +1,112 @@
-"""Give categorical features the spelling and type that the model learned.
+"""Find the categories that a model learned, and check them against what it is given.
 
-An encoder that ignores unknown values says nothing when it learned "7" and is given 7.
+An encoder that ignores unknown values says nothing when it learned "7" and is given 7, and
+XGBoost takes whole numbers for the codes of its categories.
 """
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 
-from prune_cli.core.arrays import Array
-from prune_cli.core.classes import class_key
 from prune_cli.core.errors import InputError, examples
-from prune_cli.estimators.columns import match_names, worded
-from prune_cli.estimators.ensemble import Ensemble
+from prune_cli.estimators.families.base import Categories
+from prune_cli.estimators.families.registry import find_entry
 
-# Words that pandas reads as missing, unless the model knows them as categories.
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 # Among fewer samples than this, it can be chance that no value is known.
 _TELLING_SAMPLES = 20
+# Where estimators keep another that takes the same input.
+_INNER = ("_preprocessor", "best_estimator_", "regressor_")
 
 
-def known_categories(ensemble: Ensemble, table: Any) -> tuple[dict[str, Sequence[Any]], set[str]]:
-    """The values that each categorical feature took in training, and which need pandas' type."""
-    own, features = ensemble.family.categories(worded(table)), ensemble.features
-    spelled = match_names(features if isinstance(features, list) else (), own)
-    native = {feature: own[name] for feature, name in spelled.items()}
-    return dict(_encoded(ensemble.model)) | native, set(native)
+def learned_categories(model: Any) -> list[Categories]:
+    return [found for part, _ in _parts(model, None) for found in _learned(part)]
 
 
-def _encoded(model: Any) -> Iterator[tuple[str, Sequence[Any]]]:
-    """The categories of the encoders that see the table's own columns, perhaps imputed."""
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    names = getattr(steps[0], "feature_names_in_", ())
-    for step in steps[:2] if hasattr(steps[0], "statistics_") else steps[:1]:
-        if len(categories := getattr(step, "categories_", ())) == len(names):
-            yield from zip(names, (known.tolist() for known in categories), strict=True)
-    inner = [part for _, part, _ in getattr(steps[0], "transformers_", ())]
-    inner += [*getattr(steps[0], "named_estimators_", {}).values()]
-    inner += [getattr(steps[0], "_preprocessor", None)]
-    if isinstance(steps[0], Pipeline):
-        inner.append(steps[0])
-    for part in inner:
-        if part is not None:
-            yield from _encoded(part)
+def check_categories(model: Any, X: Any) -> list[str]:
+    """Follow the samples to each part that learned categories. Returns notices of new ones."""
+    notices = []
+    for part, given in _parts(model, X):
+        types = getattr(given, "dtypes", ())
+        typed = (place for place, dtype in enumerate(types) if dtype == "category")
+        for learned in _learned(part):
+            place = next(typed, None) if learned.place is None else learned.place
+            if place is None or (learned.typed and _dtype(given, place) != "category"):
+                what = repr(learned.name) if learned.name else examples(learned.values, 3)
+                raise InputError(
+                    f"the model was fitted on a pandas category ({what}), and the table does "
+                    "not give it one."
+                )
+            name = given.columns[place] if len(types) else None
+            values = np.asarray(_safe_indexing(given, place, axis=1), object).tolist()
+            notices += _unknown(values, learned, "a column" if name is None else f"column {name!r}")
+    return list(dict.fromkeys(notices))
 
 
-def conform(name: str, values: Array, known: Sequence[Any]) -> Array:
-    """The values as the model knows them. Those that it does not know are left to it."""
-    present = _present(known)
-    textual = any(isinstance(value, str) for value in present)
-    if values.dtype.kind not in "Obiuf" or not present:
-        return values
-    if not all(isinstance(value, str | int | float) for value in present):
-        return values
-    spellings = {_key(value, textual): value for value in present}
-    exact, missing = set(present), None if None in known else np.nan
-
-    def spelled(value: Any) -> Any:
-        if value != value:
-            return missing
-        if isinstance(value, str) and value in exact:
-            return value
-        key = _key(value, textual)
-        return spellings.get(key, missing if key.lower() in _MISSING else key if textual else value)
-
-    found = [spelled(value) for value in values.tolist()]
-    given = _present(found)
-    if len(given) >= _TELLING_SAMPLES and exact.isdisjoint(given):
-        raise InputError(
-            f"column {name!r} holds {examples(dict.fromkeys(given), 3)}, and none of the "
-            f"categories that the model learned: {examples(present, 3)}."
-        )
-    mixed = textual or any(isinstance(value, str) for value in given)
-    return np.array(found, object if mixed else None)
+def _dtype(X: Any, place: int) -> Any:
+    return X.dtypes.iloc[place] if hasattr(X, "iloc") else None
 
 
-def unknown_notices(name: str, values: Array, known: Sequence[Any]) -> list[str]:
-    """Most encoders pass over a new category in silence, though it may be a misspelling."""
-    exact = set(_present(known))
-    new = [value for value in _present(values.tolist()) if value not in exact]
-    if not new or not exact:
+def _unknown(values: list[Any], learned: Categories, where: str) -> list[str]:
+    known, present = _present(learned.values), _present(values)
+    exact = set(known)
+    new = [value for value in present if value not in exact]
+    if not new or not known:
         return []
+    shown = examples(dict.fromkeys(new), 3)
+    retyped = any(isinstance(value, str) for value in known) != isinstance(new[0], str)
+    if len(new) == len(present) and (retyped or len(new) >= _TELLING_SAMPLES):
+        raise InputError(
+            f"{where} holds {shown}, and none of the categories that the model learned: "
+            f"{examples(known, 3)}."
+        )
     return [
-        f"In {len(new):,} of {len(values):,} samples, column {name!r} holds a category that the "
-        f"model never saw: {examples(dict.fromkeys(new), 3)}."
+        f"In {len(new):,} of {len(values):,} samples, {where} holds a category that the model "
+        f"never saw: {shown}."
     ]
 
 
-def _present(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if value is not None and value == value]
+def _present(values: Iterable[Any]) -> list[Any]:
+    return [v for v in values if isinstance(v, str | int | float) and v == v]
 
 
-def _key(value: Any, textual: bool) -> str:
-    if not isinstance(value, str):
-        return class_key(value) if isinstance(value, int | float) else str(value)
-    try:
-        return class_key(unicodedata.normalize("NFC", value.strip()) if textual else float(value))
-    except ValueError:
-        return class_key(value.strip())
+def _learned(part: Any) -> list[Categories]:
+    if (entry := find_entry(part)) and entry.signature:
+        return list(entry.load().learned_categories(part))
+    known = getattr(part, "categories_", ())
+    if len(known) != getattr(part, "n_features_in_", 0):
+        return []
+    names = getattr(part, "feature_names_in_", [None] * len(known))
+    return [Categories(names[n], n, values.tolist(), typed=False) for n, values in enumerate(known)]
+
+
+def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
+    """The model and every estimator in it, each with its own input if there is an ``X``."""
+    yield model, X
+    if isinstance(model, Pipeline):
+        *steps, last = (step for _, step in model.steps)
+        for step in (step for step in steps if hasattr(step, "transform")):
+            yield from _parts(step, X)
+            X = None if X is None else step.transform(X)
+        yield from _parts(last, X)
+    for name, part, _ in getattr(model, "transformers_", ()):
+        if not isinstance(part, str) and learned_categories(part):
+            yield from _parts(part, None if X is None else _own_columns(model, name, X))
+    inner = [*getattr(model, "named_estimators_", {}).values()]
+    inner += [part for _, part in getattr(model, "transformer_list", ())]
+    inner += [part.estimator for part in getattr(model, "calibrated_classifiers_", ())]
+    inner += [getattr(model, name, None) for name in _INNER]
+    for part in (*inner, *(model.values() if isinstance(model, dict) else ())):
+        if part is not None:
+            yield from _parts(part, X)
+
+
+def _own_columns(column_transformer: Any, name: str, X: Any) -> Any:
+    places = column_transformer._transformer_to_input_indices[name]
+    if hasattr(X, "columns") and hasattr(column_transformer, "feature_names_in_"):
+        return X[column_transformer.feature_names_in_[places]]
+    return _safe_indexing(X, places, axis=1)

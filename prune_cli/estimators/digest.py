@@ -49,6 +49,8 @@ def _parts(value: Any) -> list[Any]:
     if hasattr(value, "model_to_string"):
         lines = value.model_to_string().splitlines()
         return [line for line in lines if line.startswith(("leaf_value=", "threshold="))]
+    if hasattr(value, "get_leaf_values"):
+        return [value.get_leaf_values()]
     if hasattr(value, "node_count"):
         return [value.feature, value.threshold, value.value]
     state = getattr(value, "__dict__", {})

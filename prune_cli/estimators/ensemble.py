@@ -10,17 +10,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError
 from prune_cli.estimators.boosted_svm import BoostedSVM
 from prune_cli.estimators.digest import digest
-from prune_cli.estimators.family import Family, Weights, input_features
-from prune_cli.estimators.table import find_family
+from prune_cli.estimators.families.base import Family, input_features
+from prune_cli.estimators.families.registry import find_family
 
 
 @contextmanager
@@ -34,29 +35,33 @@ def about(name: str) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """``steps`` are the transformers that come before the ``family``'s model."""
+    """A fitted model, taken apart.
+
+    Attributes
+    ----------
+    original : the user's own object, whose public methods everything is checked against
+    model : the same, out of any search and in the library's own types
+    steps : the transformers that come before the ``family``'s model
+    """
 
     name: str
+    original: Any
     model: Any
     steps: tuple[Any, ...]
     family: Family
 
     @classmethod
-    def of(cls, model: Any, name: str = "model") -> Ensemble:
-        model = _unwrapped(model)
-        *steps, final = _flattened(model)
+    def of(cls, original: Any, name: str = "model") -> Ensemble:
         with about(name):
-            if isinstance(final, BaseEstimator) and is_regressor(final):
-                raise InputError(
-                    f"{type(final).__name__} is a regression model. Regression is not supported."
-                )
+            model = _unwrapped(original)
+            *steps, final = _flattened(model)
             family = find_family(final)
             if isinstance(final, BaseEstimator):
-                _require_fitted_classifier(final)
+                _require_fitted(final)
             opened = family(final)
             if not len(opened.weights):
                 raise InputError("it has no fitted members.")
-        return cls(name, model, tuple(steps), opened)
+        return cls(name, original, model, tuple(steps), opened)
 
     @property
     def title(self) -> str:
@@ -69,11 +74,9 @@ class Ensemble:
     @cached_property
     def names(self) -> list[str]:
         """The members' names. Each ends in the digest, which ties a selection to this model."""
+        if isinstance(self.model, dict):
+            return self.family.names
         return [f"{name}_{self.digest}" for name in self.family.names]
-
-    @property
-    def weights(self) -> Weights:
-        return dict(enumerate(self.family.weights.tolist()))
 
     @property
     def features(self) -> Sequence[str] | int | None:
@@ -95,9 +98,25 @@ class Ensemble:
             X = step.transform(X)
         return X
 
-    def keep(self, weights: Weights, rule: str) -> Any:
-        """The whole model with just these members. It shares nothing with the original."""
-        return copy.deepcopy(_ending_in(self.model, self.family.keep(weights, rule)))
+    def predict(self, X: Any) -> Array:
+        """The model's public ``predict``: class positions, or else (n_samples, n_outputs)."""
+        return self.family.predict(self.original, X)
+
+    def decide(self, X: Any) -> Array:
+        """The same as decisions, shaped like the labels."""
+        found = self.predict(X)
+        return found if found.ndim == 1 else self.family.task.decide(found)
+
+    def library_outputs(self, X: Any) -> Array:
+        """The most exact answer that the model's public methods give."""
+        if isinstance(self.model, dict):
+            return np.column_stack(self.family.outputs(X).members)
+        probabilities = self.family.probabilities(self.original, X)
+        return self.predict(X) if probabilities is None else probabilities
+
+    def ending_in(self, final: Any) -> Ensemble:
+        """A copy of the whole model, with another ensemble at its end."""
+        return Ensemble.of(copy.deepcopy(_ending_in(self.model, final)), "the smaller model")
 
 
 def _unwrapped(model: Any) -> Any:
@@ -106,8 +125,7 @@ def _unwrapped(model: Any) -> Any:
     if isinstance(model, Pipeline) and model.steps:
         return _ending_in(model, _unwrapped(_flattened(model)[-1]))
     if isinstance(model, BoostedSVM):
-        with about("model"):
-            _require_fitted_classifier(model)
+        _require_fitted(model)
         return model.to_voting()
     return model
 
@@ -128,14 +146,13 @@ def _ending_in(model: Any, final: Any) -> Any:
     return pipeline
 
 
-def _require_fitted_classifier(model: Any) -> None:
+def _require_fitted(model: Any) -> None:
     try:
         check_is_fitted(model)
     except NotFittedError as error:
         raise InputError(
             f"this {type(model).__name__} is not fitted. Call its fit method first."
         ) from error
-    if not isinstance(model.classes_, np.ndarray):
-        raise InputError("multilabel and multi-output models are not supported.")
-    if len(model.classes_) < 2:
+    classes = getattr(model, "classes_", None)
+    if isinstance(classes, np.ndarray) and len(classes) < 2:
         raise InputError("it was fitted on a single class.")

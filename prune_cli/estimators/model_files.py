@@ -13,14 +13,13 @@ from typing import Any
 import joblib
 import numpy as np
 import sklearn
-from sklearn.exceptions import InconsistentVersionWarning
 
 from prune_cli.core.errors import InputError, OptionError, missing_extra
 from prune_cli.estimators.ensemble import Ensemble
-from prune_cli.estimators.table import LIGHTGBM, XGBOOST, Entry
+from prune_cli.estimators.families.registry import LIBRARIES, FamilyEntry
 
 PICKLES = (".pkl", ".pickle", ".joblib", ".gz")
-_NATIVE = (".json", ".ubj", ".txt")
+_NATIVE = (".json", ".ubj", ".txt", ".cbm")
 _PLAIN_PICKLE = b"\x80"
 # zlib, gzip, bz2, xz, lzma and lz4, as joblib writes them.
 _COMPRESSED = (b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18")
@@ -38,7 +37,7 @@ def load_model(data: bytes, name: str, *, trust_pickle: bool) -> Ensemble:
     if not (data.startswith((_PLAIN_PICKLE, *_COMPRESSED)) or name.lower().endswith(PICKLES)):
         raise InputError(
             f"{name}: is not a model file. Give a pickle or joblib file, XGBoost's JSON or "
-            "UBJSON, or LightGBM's text."
+            "UBJSON, LightGBM's text, or CatBoost's .cbm."
         )
     if not trust_pickle:
         raise OptionError(
@@ -46,12 +45,12 @@ def load_model(data: bytes, name: str, *, trust_pickle: bool) -> Ensemble:
             "author put in it.\nIf you trust where it came from, add --trust-pickle."
         )
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", InconsistentVersionWarning)
+        warnings.simplefilter("always", UserWarning)
         try:
             ensemble = Ensemble.of(_unpickle(data, name), name)
         except InputError as error:
-            raise InputError("\n".join([str(error), *_other_version(name, caught)])) from error
-    ensemble.family.notices += _other_version(name, caught)
+            raise InputError("\n".join([str(error), *_loading_notices(name, caught)])) from error
+    ensemble.family.notices += _loading_notices(name, caught)
     return ensemble
 
 
@@ -91,17 +90,15 @@ class _Repeatable(pickle.Pickler):
         return clean.__reduce__()
 
 
-def _library(data: bytes) -> Entry | None:
-    if re.match(rb"tree\r?\n", data):
-        return LIGHTGBM
-    return XGBOOST if re.match(rb"(?s)\s*\{.{0,32}(learner|Config)", data) else None
+def _library(data: bytes) -> FamilyEntry | None:
+    return next((e for e in LIBRARIES.values() if re.match(e.signature or b"", data)), None)
 
 
 def _unpickle(data: bytes, name: str) -> Any:
     try:
-        return joblib.load(io.BytesIO(data))
+        model = joblib.load(io.BytesIO(data))
     except (ImportError, AttributeError) as error:
-        if isinstance(error, ImportError) and error.name in (XGBOOST.extra, LIGHTGBM.extra):
+        if isinstance(error, ImportError) and error.name in LIBRARIES:
             raise missing_extra(name, str(error.name)) from error
         raise InputError(
             f"{name}: needs code that is not installed here ({error}).\nInstall the versions "
@@ -110,16 +107,25 @@ def _unpickle(data: bytes, name: str) -> Any:
         ) from error
     except Exception as error:
         raise _unreadable(name, "pickled", error) from error
+    if isinstance(model, dict):
+        raise InputError(
+            f"{name}: holds a dict. Save the ensemble by itself, or give a dict of fitted models "
+            "to prune_cli.extract and prune_cli.shrink in Python."
+        )
+    return model
 
 
-def _other_version(name: str, caught: list[warnings.WarningMessage]) -> tuple[str, ...]:
-    """One line in place of scikit-learn's warning for each class in the pickle."""
-    versions = {getattr(each.message, "original_sklearn_version", "") for each in caught} - {""}
-    return tuple(
+def _loading_notices(name: str, caught: list[warnings.WarningMessage]) -> tuple[str, ...]:
+    """The libraries' warnings, once each. scikit-learn gives one for each class in the pickle."""
+    notices = (
         f"{name} was saved by scikit-learn {version}, and this is {sklearn.__version__}. "
         "A pickle is reliable only in the version that wrote it."
-        for version in sorted(versions)
+        if (version := getattr(warning.message, "original_sklearn_version", None))
+        else f"{name}: {' '.join(str(warning.message).split())}"
+        for warning in caught
+        if issubclass(warning.category, UserWarning)
     )
+    return tuple(dict.fromkeys(notices))
 
 
 def _unreadable(name: str, kind: str, error: Exception) -> InputError:

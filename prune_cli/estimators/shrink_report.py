@@ -16,11 +16,21 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Verification:
-    """The shares of samples on which the smaller model predicts the same class.
+class HeldOutScore:
+    """The scores of the original model, of the selection, and of the model that was written."""
 
-    ``agreement`` is with the selection. ``passed`` allows only differences on samples whose top
-    classes are within rounding error of each other.
+    metric: str
+    before: float
+    selection: float
+    after: float
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The shares of samples on which the smaller model predicts the same.
+
+    ``agreement`` is with the selection. ``passed`` allows only differences that rounding can
+    cause; a refitted model may differ freely. ``scores`` needs labels.
     """
 
     samples: int
@@ -28,6 +38,16 @@ class Verification:
     agreement_with_original: float
     passed: bool
     latency: tuple[Latency, ...]
+    scores: tuple[HeldOutScore, ...] = ()
+
+
+@dataclass(frozen=True)
+class RefitSummary:
+    """The rows that the leaves were refitted on, and the leaves of the full and the new forest."""
+
+    samples: int
+    leaves_before: int
+    leaves_after: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +65,8 @@ class ShrinkReport:
     bytes_before: int
     bytes_after: int
     verification: Verification | None = None
+    task: str = "classification"
+    refit: RefitSummary | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -57,4 +79,9 @@ class ShrinkReport:
             )
         if self.verification and not self.verification.passed:
             found.append("The smaller model does not predict as the selection says. Do not use it.")
+        if self.refit and not (self.verification and self.verification.scores):
+            found.append(
+                "The selection's estimate does not describe a refitted model. For its own score, "
+                "add --verify TABLE with labeled samples that it has not seen."
+            )
         return found

@@ -57,9 +57,9 @@ def relative_entropy(rows: Array, labels: Array) -> Array:
     return np.asarray((rel_entr(given, prior) + rel_entr(1 - given, 1 - prior)).sum(axis=1))
 
 
-def top_features(merits: Array, count: int | None, decay: float) -> Array:
-    """The ``count`` best features, or else those with at least ``decay`` of the best's merit."""
+def top_features(entropies: Array, count: int | None, decay: float) -> Array:
+    """The ``count`` best features, or else those with at least ``decay`` of the best's entropy."""
     if count is not None:
-        return np.sort(best_first(merits)[:count])
-    merits = np.maximum(merits, 0)
-    return np.flatnonzero(merits >= decay * merits.max())
+        return np.sort(best_first(entropies)[:count])
+    entropies = np.maximum(entropies, 0)
+    return np.flatnonzero(entropies >= decay * entropies.max())

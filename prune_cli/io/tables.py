@@ -59,7 +59,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
 
 def read_cells(path: PathLike, text: TextFormat = PLAIN_TEXT) -> Any:
     """A table as it was saved: Parquet with its types, anything else with every cell as text."""
-    if _is_parquet(path):
+    if is_parquet(path):
         with opened(path):
             table = pq.read_table(Path(path).absolute(), partitioning=None)
     elif Path(path).suffix.lower() == EXCEL:
@@ -79,7 +79,7 @@ def read_table(path: PathLike, text: TextFormat = PLAIN_TEXT) -> Any:
     """A file as an Arrow table with inferred types, less any row names."""
     table = read_cells(path, text)
     table = table.drop_columns(list(filter(is_index, table.column_names)))
-    if _is_parquet(path):
+    if is_parquet(path):
         return table
     for name in table.column_names:
         refuse_ambiguous(str(path), name, table[name])
@@ -113,7 +113,7 @@ def read_model_values(
     return dict(zip(names, map(float, numbers.to_pylist()), strict=True))
 
 
-def _is_parquet(path: PathLike) -> bool:
+def is_parquet(path: PathLike) -> bool:
     return Path(path).suffix.lower() in PARQUET or Path(path).is_dir()
 
 

@@ -8,11 +8,12 @@ from rich.console import RenderableType
 from rich.filesize import decimal
 from rich.text import Text
 
+from prune_cli.core.task import REGRESSION
 from prune_cli.estimators.shrink_report import ShrinkReport
 from prune_cli.render import text
 
 
-def show_shrinkage(report: ShrinkReport, width: int) -> Iterator[RenderableType]:
+def show_shrink_report(report: ShrinkReport, width: int) -> Iterator[RenderableType]:
     yield Text.assemble(text.literal(f"Wrote a smaller {report.model} to {report.output}", "bold"))
     yield ""
     what = "Rounds" if report.combine == "sum" else "Members"
@@ -20,6 +21,8 @@ def show_shrinkage(report: ShrinkReport, width: int) -> Iterator[RenderableType]
         _row(what, report.members_before, report.members_after, "{:,}".format),
         _row("File size", report.bytes_before, report.bytes_after, lambda n: decimal(int(n))),
     ]
+    if refit := report.refit:
+        rows.insert(1, _row("Leaves", refit.leaves_before, refit.leaves_after, "{:,}".format))
     checked = report.verification
     for timing in checked.latency if checked else ():
         label = f"Latency, {timing.samples:,} sample{'s' * (timing.samples > 1)}"
@@ -27,9 +30,16 @@ def show_shrinkage(report: ShrinkReport, width: int) -> Iterator[RenderableType]
     yield text.table(["", "Before", "After", "Ratio"], rows)
     yield ""
     if checked is None:
-        yield Text("Add --verify TABLE to measure agreement and latency.", "dim")
+        yield Text("Add --verify TABLE to measure agreement, scores and latency.", "dim")
         return
-    yield Text(f"Of {checked.samples:,} samples, it predicts the same class")
+    if checked.scores:
+        header = [f"On {checked.samples:,} samples", "Before", "Selection", "After"]
+        scores = [(s.metric, (s.before, s.selection, s.after)) for s in checked.scores]
+        yield text.table(header, [[name, *map("{:#.4g}".format, row)] for name, row in scores])
+        yield ""
+    if report.task == REGRESSION.name and report.refit:
+        return
+    yield Text(f"Of {checked.samples:,} samples, it predicts the same")
     yield Text(f"  as the selection on {_share(checked.agreement)}")
     yield Text(f"  as the original model on {_share(checked.agreement_with_original)}")
 

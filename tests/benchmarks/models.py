@@ -27,7 +27,7 @@ from xgboost import XGBClassifier
 
 from prune_cli import BoostedSVM, extract, select, shrink
 from prune_cli.core.selection import WeightedModel
-from prune_cli.estimators.training import split
+from prune_cli.estimators.train import split
 from tests.benchmarks import keel
 from tests.benchmarks.markdown import markdown
 

@@ -1,6 +1,7 @@
 import pickle
 import sys
 import unicodedata
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from prune_cli import extract, read_predictions
-from prune_cli.estimators import columns
+from prune_cli.estimators import column_types
 from tests.fitted import codes, data, fitted, held_out, save_pickle, save_table
 
 
@@ -68,7 +69,6 @@ def test_weights_beyond_int64_are_numbers(run, tmp_path):
         ("-1", "row 3: -1 is not a weight"),
         ("inf", "row 3: inf is not a weight"),
         ("", "row 3: the weight is missing"),
-        ("1,234", "thousands separators"),
         ("007", "row 3: '007' is not a weight"),
     ],
 )
@@ -106,9 +106,12 @@ def test_native_categories(run, tmp_path, case, table):
         options = {"categorical_feature": [0, 1, 2]}
     voting = VotingClassifier([("x", xgb), ("l", lgb)], voting="soft")
     model = {"xgboost": xgb, "voting": voting}.get(case, lgb).fit(X, y, **options)
-    notes = run(model, X.iloc[:, ::-1], y, table=table)
+    if case in ("xgboost", "voting") and table == "t.csv":
+        # XGBoost garbles its record of categories that are not ASCII.
+        assert "to_parquet" in run(model, X, y, code=2)
+        return
+    run(model, X.iloc[:, ::-1], y, table=table)
     assert (scores(tmp_path / "out.parquet") == scores(extract(model, X, y))).all()
-    assert ("no usable record" in notes) == (case in ("xgboost", "voting") and table == "t.csv")
 
 
 def test_encoded_categories_and_dropped_columns(run, tmp_path):
@@ -190,7 +193,7 @@ def test_bad_tables_name_the_place(run):
         assert f"column 'size 1', row 7 {message}" in found and "m.pkl" in found
     for label, message in {"dog": "row 4: 'dog' is not a class", "": "row 4: the label is"}.items():
         assert message in run(model, X, np.where(np.arange(len(y)) == 4, label, y), code=2)
-    assert "Regression" in run(fitted("xgboost"), X, X["size 0"], code=2)
+    assert "regression target" in run(fitted("xgboost"), X, X["size 0"], code=2)
     assert "no column 'kind'" in run(model, X, None, "--target", "kind", code=2)
     assert "none of the categories" in run(
         fitted("pipeline-mixed"), X.assign(zone="north"), y, code=2
@@ -199,7 +202,7 @@ def test_bad_tables_name_the_place(run):
 
 def test_without_pandas(run, tmp_path, monkeypatch):
     X, y = held_out("mixed")
-    monkeypatch.setattr(columns, "has_pandas", lambda: False)
+    monkeypatch.setattr(column_types, "has_pandas", lambda: False)
     for name in ("pipeline-mixed", "lightgbm-mixed"):
         assert "pip install pandas" in run(fitted(name), X, y, code=2)
     for name in ("forest", "xgboost"):
@@ -226,7 +229,7 @@ def test_a_pickle_is_not_opened_without_the_flag(prune, tmp_path, name):
 def test_files_that_are_not_usable_models(run, tmp_path):
     X, y = held_out()
     text = fitted("lightgbm").booster_.model_to_string().encode()
-    regression = {"objective": "regression", "verbose": -1, "num_threads": 1}
+    quantile = {"objective": "quantile", "verbose": -1, "num_threads": 1}
     cases = [
         (b"", "not a model file"),
         (b"a,b\n1,2\n", "not a model file"),
@@ -235,10 +238,11 @@ def test_files_that_are_not_usable_models(run, tmp_path):
         (fitted("xgboost").get_booster().save_raw("json")[:999], "damaged"),
         (text[:2000], "damaged"),
         (text.replace(b"num_leaves=", b"leaves="), "damaged"),
-        (xgboost.train({}, xgboost.DMatrix(X, codes(y)), 2).save_raw(), "Regression"),
+        (b"CBM1" + text[:99], "damaged"),
+        (pickle.dumps({"model": fitted("forest")}), "holds a dict"),
         (
-            lightgbm.train(regression, lightgbm.Dataset(X, codes(y)), 2).model_to_string().encode(),
-            "Regression",
+            lightgbm.train(quantile, lightgbm.Dataset(X, codes(y)), 2).model_to_string().encode(),
+            "'quantile' is not supported",
         ),
     ]
     for contents, message in cases:
@@ -253,8 +257,23 @@ def test_another_scikit_learn_is_named_once(run, tmp_path):
     assert run(tmp_path / "old.pkl", *held_out()).count(f"scikit-learn {older}") == 1
 
 
+class Outdated:
+    def __reduce__(self):
+        return _warn_and_load, ()
+
+
+def _warn_and_load():
+    for _ in range(2):
+        warnings.warn("saved by an older\nlibrary", stacklevel=1)
+    return fitted("forest")
+
+
+def test_another_librarys_warning_is_passed_on_once(run):
+    assert run(Outdated(), *held_out()).count("m.pkl: saved by an older library") == 1
+
+
 def test_a_missing_extra_is_named(run, tmp_path, monkeypatch):
     fitted("xgboost").save_model(tmp_path / "m.json")
-    monkeypatch.delitem(sys.modules, "prune_cli.estimators.xgboost_", raising=False)
+    monkeypatch.delitem(sys.modules, "prune_cli.estimators.families.xgboost", raising=False)
     monkeypatch.setitem(sys.modules, "xgboost", None)
     assert '".[xgboost]"' in run(tmp_path / "m.json", *held_out(), code=2)

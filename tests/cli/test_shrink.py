@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from prune_cli.estimators.forest import Forest
+from prune_cli.estimators.families.sklearn_averaging import Forest
 from prune_cli.selectors.registry import METHODS
 from tests.fitted import NAMES, VOTERS, data, fitted, held_out, save_pickle, save_table
 
@@ -24,19 +24,22 @@ NATIVE = {
     "xgboost-mixed": ".ubj",
     "lightgbm-stopped-early": ".txt",
     "lightgbm-mixed": ".txt",
+    "catboost-mixed": ".cbm",
 }
 
 # Loads each smaller model with its own library alone, and prints what it predicts.
 SERVE = """
 import json, pickle, sys
 sys.modules["prune_cli"] = None
-import lightgbm, numpy, pandas, xgboost
+import catboost, lightgbm, numpy, pandas, xgboost
 
 def predict(path, table):
     X = pandas.read_parquet(table).drop(columns="species")
     if path.endswith(".txt"):
         found = lightgbm.Booster(model_file=path).predict(X)
         return found.argmax(axis=1) if found.ndim == 2 else 1 * (found > 0.5)
+    if path.endswith(".cbm"):
+        return catboost.CatBoostClassifier().load_model(path).predict(X).ravel()
     if path.endswith(".pkl"):
         return pickle.load(open(path, "rb")).predict(X)
     model = xgboost.XGBClassifier()
@@ -120,7 +123,7 @@ def test_repeats_are_reported(prune, forest, tmp_path):
 
 def test_a_failed_verification_exits_1(prune, forest, tmp_path, monkeypatch):
     model, selection, table = forest
-    monkeypatch.setattr(Forest, "keep", lambda self, weights, rule: self.model)
+    monkeypatch.setattr(Forest, "keep", lambda self, kept: self.model)
     options = "--trust-pickle", "-o", tmp_path / "small.pkl", "--verify", table
     assert prune.json("shrink", model, selection, *options, code=1)["verification"]["agreement"] < 1
 

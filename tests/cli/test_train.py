@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from prune_cli.estimators import columns
-from prune_cli.estimators.training import KINDS
+from prune_cli.estimators import column_types
+from prune_cli.estimators.train import KINDS
 from tests.fitted import data, save_table
 
 
@@ -37,6 +37,57 @@ def test_from_a_table_to_a_smaller_model(prune, train, tmp_path, kind, mixed):
     applied, saved = pq.read_table("applied.parquet").to_pydict(), (tmp_path / "s.pkl").read_bytes()
     predicted = pickle.loads(saved).predict(X.fillna(np.nan).iloc[applied["id"]])
     assert predicted.tolist() == applied["prediction"] and b"prune_cli" not in saved
+
+
+@pytest.mark.parametrize("kind", ["bagging", "forest", "adaboost"])
+def test_regression(prune, train, tmp_path, kind):
+    X = data(2)[0]
+    y = (100 * X["size 0"] + 50 * X["size 1"]).round()
+    options = "--kind", kind, "--test-output", "test.parquet", "--save-model", "pool.pkl"
+    assert "it is a regression" in train(X, y, *options)
+    prune("select", "val.parquet", "-o", "kept.json")
+    assert prune.json("evaluate", "kept.json", "test.parquet")["selection"] < y.std() * 0.7
+    prune("shrink", "pool.pkl", "kept.json", "--trust-pickle", "-o", "s.pkl", "--verify", "t.csv")
+    prune("apply", "kept.json", "test.parquet", "-o", "applied.parquet")
+    applied = pq.read_table("applied.parquet").to_pydict()
+    predicted = pickle.loads((tmp_path / "s.pkl").read_bytes()).predict(X.iloc[applied["id"]])
+    np.testing.assert_allclose(predicted, applied["prediction"], atol=1e-6)
+
+
+@pytest.mark.parametrize("combine", ["mean", "vote"])
+def test_multilabel(prune, train, tmp_path, combine):
+    X = data(2)[0]
+    labels = X.assign(never=0, wide=1 * (X["size 1"] > 0))
+    options = "--target", "never", "--target", "wide", "--max-depth", 2, "--save-model", "pool.pkl"
+    train(labels, X["size 0"] > 0, *options)
+    val = pq.read_table("val.parquet").to_pydict()
+    expected = np.c_[X["size 0"] > 0, labels[["never", "wide"]]][val["id"]]
+    assert val["label"] == expected.tolist()
+    prune(
+        "select",
+        "val.parquet",
+        "--combine",
+        combine,
+        "--size",
+        4,
+        "--metric",
+        "hamming",
+        "-o",
+        "kept.json",
+    )
+    prune("shrink", "pool.pkl", "kept.json", "--trust-pickle", "-o", "s.pkl", "--verify", "t.csv")
+    prune("apply", "kept.json", "val.parquet", "-o", "applied.parquet")
+    predicted = pickle.loads((tmp_path / "s.pkl").read_bytes()).predict(X.iloc[val["id"]])
+    assert predicted.tolist() == pq.read_table("applied.parquet")["prediction"].to_pylist()
+    assert (predicted == expected).mean() > 0.8
+
+
+def test_spellings_that_differ_only_by_case_or_form_are_named(train):
+    X, y = data(2)
+    towns = np.resize(["L\xe9on", "Le\u0301on", "Brest"], len(y))
+    notes = " ".join(train(X.assign(town=towns), ["Ant", *y[1:]]).split())
+    assert "'Ant' and 'ant'" in notes and r"'L\xe9on' and 'Le\u0301on'" in notes
+    assert "spelling" not in train(X, y)
 
 
 def test_the_split_is_stratified_and_held_out(train):
@@ -80,7 +131,7 @@ def test_row_importance(train, tmp_path):
 @pytest.mark.parametrize("text", [False, True])
 def test_without_pandas(prune, train, monkeypatch, text):
     X, y = data(2)
-    monkeypatch.setattr(columns, "has_pandas", lambda: False)
+    monkeypatch.setattr(column_types, "has_pandas", lambda: False)
     train(X.assign(zone=y) if text else X, y, "--save-model", "pool.pkl")
     options = "--target", "species", "--trust-pickle", "-o", "all.parquet"
     assert ("in order" in prune("extract", "pool.pkl", "t.csv", *options).stderr) == text
@@ -94,8 +145,12 @@ def test_refusals_write_nothing(train, tmp_path):
     stray = X.astype(object)
     stray.iloc[5, 2] = "?"
     for message, arguments in {
-        "Regression": (X, X["size 0"]),
-        "540 different values": (X, X.index),
+        "is a regression target": (X, X["size 0"], "--task", "classification"),
+        "'ant' is not a number": (X, "ant", "--task", "regression"),
+        "row 3: the target is missing": (X, X["size 0"].drop(3)),
+        "not a list of several labels": (X, y, "--task", "multilabel"),
+        "is not for regression": (X, X["size 0"], "--kind", "boosted-svm"),
+        "540 different values": (X, [f"n{row}" for row in X.index]),
         "one class": (X, "ant"),
         "too few": (X[:5], y[:5]),
         "no feature columns": (X[[]], y),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
@@ -13,19 +13,22 @@ from sklearn.ensemble import (
     ExtraTreesClassifier,
     RandomForestClassifier,
     VotingClassifier,
+    VotingRegressor,
 )
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import LabelEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 from sklearn.utils import Bunch
 
 from prune_cli.core.arrays import TIE, Array
 from prune_cli.core.errors import InputError
-from prune_cli.estimators.family import Weights
+from prune_cli.estimators.families.base import Weights
+
+K = TypeVar("K")
 
 MOST_REPEATS = 100
-_LEAN = TIE / 10
+LEAN = TIE / 10
 
 # Their probabilities are ratios of small counts, so sums of them often tie.
 _COUNTING = (
@@ -60,16 +63,22 @@ def vote_weights(weights: Weights) -> Array:
     return np.array(list(weights.values())) if whole is None else whole
 
 
-def carrying(members: dict[int, Any], weights: Weights) -> tuple[dict[int, Any], list[int]]:
+def weighted(members: dict[int, Any], weights: Weights) -> tuple[dict[int, Any], list[int]]:
     """The members, and how to list them so that a plain mean or vote is the weighted one.
 
     A tree carries its weight in its leaves. Any other member has to be repeated.
     """
     if all(map(is_tree, members.values())):
         mean = np.mean(list(weights.values()))
-        scales = {key: weights[key] / mean / carried(tree) for key, tree in members.items()}
+        scales = {key: weights[key] / mean / leaf_weight(tree) for key, tree in members.items()}
         if not np.allclose(list(scales.values()), 1, rtol=0, atol=1e-12):
-            members = {k: _with_values(t, t.tree_.value * scales[k]) for k, t in members.items()}
+            # Regression trees are scaled about a common center, so each still predicts the target.
+            first = next(iter(members.values()))
+            center = 0 if hasattr(first, "classes_") else first.tree_.value[0]
+            members = {
+                key: _with_values(tree, center + (tree.tree_.value - center) * scales[key])
+                for key, tree in members.items()
+            }
         return members, list(members)
     whole = whole_multiples(weights)
     if whole is None:
@@ -80,9 +89,10 @@ def carrying(members: dict[int, Any], weights: Weights) -> tuple[dict[int, Any],
     return members, np.repeat(list(weights), whole.astype(int)).tolist()
 
 
-def carried(member: Any) -> float:
-    """The weight that `carrying` gave a member; 1 if it was never shrunk."""
-    weight = float(member.tree_.value.sum(axis=2).max()) if is_tree(member) else 1.0
+def leaf_weight(member: Any) -> float:
+    """The weight that `weighted` put in a classification tree; 1 if it was never shrunk."""
+    counting = isinstance(member, DecisionTreeClassifier)
+    weight = float(member.tree_.value.sum(axis=2).max()) if counting else 1.0
     return 1.0 if abs(weight - 1) < TIE else weight
 
 
@@ -98,17 +108,22 @@ def without_training_records(model: Any) -> Any:
 
 
 def fitted_voting(
-    members: dict[str, Any], classes: Array, voting: str, weights: Sequence[float] | None = None
+    members: dict[str, Any],
+    classes: Array | None = None,
+    voting: str = "soft",
+    weights: Sequence[float] | None = None,
 ) -> Any:
-    """A `VotingClassifier` of members that are already fitted on class positions."""
-    model = VotingClassifier(list(members.items()), voting=voting, weights=weights)
+    """A Voting model of fitted members: regressors, or classifiers of the classes' positions."""
+    model = VotingRegressor(list(members.items()), weights=weights)
+    if classes is not None:
+        model = VotingClassifier(model.estimators, voting=voting, weights=weights)
+        model.le_, model.classes_ = LabelEncoder().fit(classes), classes
     model.estimators_, model.named_estimators_ = list(members.values()), Bunch(**members)
-    model.le_, model.classes_ = LabelEncoder().fit(classes), classes
     return model
 
 
 def is_tree(member: Any) -> bool:
-    return isinstance(member, DecisionTreeClassifier)
+    return isinstance(member, BaseDecisionTree)
 
 
 def naming_top_class(member: Any) -> Any:
@@ -125,7 +140,7 @@ def as_voter(member: Any) -> Any:
     return fitted_voting({"model": naming_top_class(member)}, classes, "hard")
 
 
-def settle_ties(members: dict[int, Any], n_classes: int) -> dict[int, Any]:
+def settle_ties(members: dict[K, Any], n_classes: int) -> dict[K, Any]:
     """The members, leaning very slightly toward earlier classes if their mean could tie.
 
     0.2 + 0.4 and 0.6 differ in floating point, so scikit-learn would settle such a tie by
@@ -139,9 +154,14 @@ def settle_ties(members: dict[int, Any], n_classes: int) -> dict[int, Any]:
         return members
     # The first class leans too, so that rounding cannot take a probability above 1.
     return {
-        key: _with_values(tree, tree.tree_.value * (1 - _LEAN * (1 + tree.classes_)))
+        key: _with_values(tree, tree.tree_.value * (1 - LEAN * (1 + _columns(tree))))
         for key, tree in members.items()
     }
+
+
+def _columns(tree: Any) -> Any:
+    """The class of each column of a tree's values; for several labels, 0 and 1."""
+    return tree.classes_ if tree.n_outputs_ == 1 else np.arange(tree.tree_.max_n_classes)
 
 
 def _leaning(member: Any, n_classes: int) -> Any:
@@ -152,7 +172,7 @@ def _leaning(member: Any, n_classes: int) -> Any:
         bag.estimators_, bag.estimators_features_ = [member], [np.arange(member.n_features_in_)]
         bag.classes_, bag.n_classes_, member = classes, n_classes, bag
     constant = DummyClassifier().fit(classes, classes, sample_weight=ranks)
-    share = _LEAN * float(ranks.sum())
+    share = LEAN * float(ranks.sum())
     return fitted_voting({"model": member, "ties": constant}, classes, "soft", [1 - share, share])
 
 

@@ -10,6 +10,7 @@ import pytest
 import xgboost
 from scipy import sparse
 from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -18,7 +19,7 @@ from sklearn.svm import SVC
 
 from prune_cli import PruneError, apply, extract, select, shrink
 from prune_cli.core.selection import WeightedModel
-from prune_cli.estimators import extracting
+from prune_cli.estimators import extract as extracting
 from prune_cli.selectors.registry import METHODS
 from tests.fitted import BOOSTERS, NAMES, TRAIN, VOTERS, codes, data, fitted, held_out
 
@@ -27,7 +28,7 @@ QUIET = {"verbose": -1, "n_jobs": 1}
 
 
 def assert_predicts_as_applied(small, selection, pool, X):
-    applied, predicted = apply(selection, pool), np.asarray(small.predict(X))
+    applied, predicted = apply(selection, pool), np.ravel(small.predict(X))
     if predicted.dtype.kind == "i" and isinstance(selection.classes[0], str):
         predicted = NAMES[predicted]
     assert predicted.tolist() == applied["prediction"].to_pylist()
@@ -218,6 +219,11 @@ def test_stale_training_scores_are_dropped():
     assert hasattr(model, "oob_score_")
 
 
+class Stubborn(ensemble.RandomForestClassifier):
+    def predict(self, X):
+        return self.classes_[np.zeros(len(X), int)]
+
+
 class Tilted(ensemble.RandomForestClassifier):
     def predict_proba(self, X):
         return super().predict_proba(X)[:, ::-1]
@@ -230,16 +236,21 @@ class Tilted(ensemble.RandomForestClassifier):
         (make_pipeline(StandardScaler(), ensemble.AdaBoostClassifier()), None, "not fitted"),
         (xgboost.XGBClassifier(), None, "not fitted"),
         (lightgbm.LGBMClassifier(), None, "not fitted"),
-        ({"model": 1}, None, "dict is not a supported ensemble"),
+        ({"model": 1}, None, "has no predict method"),
+        ({"model": LogisticRegression()}, None, "not fitted"),
+        (CalibratedClassifierCV(ensemble.BaggingClassifier()), lambda y: y, "FrozenEstimator"),
         (LogisticRegression(), lambda y: y, "LogisticRegression is not a supported ensemble"),
-        (ensemble.RandomForestRegressor(2), lambda y: y, "Regression is not supported"),
-        (xgboost.XGBRegressor(n_estimators=2), lambda y: y, "Regression is not supported"),
-        (ensemble.RandomForestClassifier(2), lambda y: np.c_[y, y], "multilabel"),
+        (ensemble.RandomForestRegressor(2), lambda y: np.c_[y, y], "several targets"),
+        (ensemble.GradientBoostingRegressor(loss="quantile"), lambda y: y, "no quantile"),
+        (lightgbm.LGBMRegressor(reg_sqrt=True, **QUIET), lambda y: y, "not supported"),
+        (xgboost.XGBRegressor(objective="binary:logistic"), lambda y: y > 0, "Give its booster"),
+        (ensemble.RandomForestClassifier(2), lambda y: np.c_[y, y], "several targets"),
         (xgboost.XGBClassifier(n_estimators=2), lambda y: np.c_[y > 0, y > 1], "multilabel"),
         (xgboost.XGBRFClassifier(n_estimators=3), lambda y: y, "single round"),
         (xgboost.XGBClassifier(n_estimators=2, booster="gblinear"), lambda y: y, "no rounds"),
         (lightgbm.LGBMClassifier(objective="ova", **QUIET), lambda y: y, "not supported"),
         (ensemble.RandomForestClassifier(2), lambda y: 0 * y, "single class"),
+        (Stubborn(3), lambda y: y, "do not recombine"),
         (Tilted(3), lambda y: y, "do not recombine"),
     ],
 )

@@ -1,10 +1,10 @@
-"""XGBoost: a `Booster` or an `XGBClassifier`. Any subset of rounds takes an edit of its JSON."""
+"""XGBoost: a `Booster` or its wrapper. Any subset of rounds takes an edit of its JSON."""
 
 from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,35 +12,63 @@ import numpy as np
 import xgboost
 
 from prune_cli.core.arrays import Array, link
-from prune_cli.core.errors import InputError
-from prune_cli.estimators.family import Family, Outputs, Weights
-
-_GIVE_PROBABILITIES = ("binary:logistic", "multi:softprob")
-_OBJECTIVES = (*_GIVE_PROBABILITIES, "binary:logitraw", "multi:softmax")
+from prune_cli.core.errors import InputError, OptionError
+from prune_cli.estimators.families.base import (
+    Categories,
+    Combination,
+    MemberOutputs,
+    NativeBoosting,
+    log_odds,
+    objectives,
+)
 
 
 def load(data: bytes) -> Any:
     return xgboost.Booster(model_file=bytearray(data))
 
 
-class XGBoost(Family):
-    noun = "round"
+def learned_categories(model: Any) -> list[Categories]:
+    """The features that were pandas categories. Before 3.1, their values were not recorded."""
+    booster = _booster(model)
+    if "c" not in (types := booster.feature_types or ()):
+        return []
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    records = _trees(learner).get("cats", {}).get("enc")
+    # Types that the user declared, as "q" and "c", are those of plain codes.
+    declared = "q" in types or ({*types} == {"c"} and getattr(model, "feature_types", None))
+    if declared and not records:
+        return []
+    names = booster.feature_names or [None] * len(types)
+    return [
+        Categories(names[place], place, _decode(records[place]) if records else (), typed=True)
+        for place, kind in enumerate(types)
+        if kind == "c"
+    ]
+
+
+class XGBoost(NativeBoosting):
     formats = (".ubj", ".json")
-    rule = "sum"
+    objectives = objectives(
+        "binary:logistic multi:softprob multi:softmax",
+        "reg:squarederror reg:absoluteerror reg:pseudohubererror reg:squaredlogerror",
+        "count:poisson reg:gamma reg:tweedie",
+    )
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
+        self.booster = _booster(model)
         self.document = json.loads(self.booster.save_raw("json"))
-        self.learner = learner = self.document["learner"]
+        learner = self.document["learner"]
         self.objective = learner["objective"]["name"]
-        if self.objective not in _OBJECTIVES:
+        if self.objective == "binary:logitraw":
             raise InputError(
-                f"the objective {self.objective!r} is not supported. Regression and ranking "
-                f"models are not; a classifier needs one of {', '.join(_OBJECTIVES)}."
+                "under the objective 'binary:logitraw', XGBoost's predict cuts the margin at 0.5, "
+                "not the probability.\nTrain it with 'binary:logistic', which has the same loss."
             )
+        self.set_objective(self.objective)
+        self.width = max(1, int(learner["learner_model_param"]["num_class"]))
         if learner["learner_model_param"].get("num_target", "1") != "1":
-            raise InputError("multilabel models are not supported.")
+            raise InputError("multilabel and multi-output XGBoost models are not supported.")
         if learner["gradient_booster"]["name"] == "gblinear":
             raise InputError("a linear XGBoost model has no rounds to choose from.")
         self.n_rounds = trained = self.booster.num_boosted_rounds()
@@ -50,7 +78,7 @@ class XGBoost(Family):
             self.n_rounds = int(best) + 1
             self.notices = (
                 f"Training stopped early, so the model is its first {self.n_rounds} rounds of "
-                f"{trained}, as XGBClassifier predicts.",
+                f"{trained}, as XGBoost's scikit-learn wrappers predict.",
             )
 
     @property
@@ -58,59 +86,39 @@ class XGBoost(Family):
         return None
 
     @property
-    def n_classes(self) -> int:
-        return max(2, int(self.learner["learner_model_param"]["num_class"]))
-
-    @property
-    def weights(self) -> Array:
-        return np.ones(self.n_rounds)
-
-    @property
     def features(self) -> Sequence[str] | int:
         return list(self.booster.feature_names or ()) or int(self.booster.num_features())
 
-    def categories(self, textual: Collection[str]) -> Mapping[str, Sequence[Any]]:
-        names, types = self.booster.feature_names or (), self.booster.feature_types or ()
-        # Before 3.1, XGBoost recorded which features are categories, but not their values.
-        declared = [name for name, kind in zip(names, types, strict=False) if kind == "c"]
-        stored = zip(names, _trees(self.learner).get("cats", {}).get("enc", ()), strict=False)
-        recorded = {name: _decode(known) for name, known in stored if known["values"]}
-        return {name: [] for name in declared} | recorded
-
-    def outputs(self, X: Any) -> Outputs:
+    def outputs(self, X: Any) -> MemberOutputs:
         with_base = self._margins(self._matrix(X), 0, 1)
         # Every slice of rounds carries the intercept, unless the matrix brings its own. It must
         # be a new matrix, because XGBoost remembers what it predicted for the last.
         matrix = self._matrix(X)
         matrix.set_base_margin(np.zeros_like(with_base))
         rounds = [self._margins(matrix, member, member + 1) for member in range(self.n_rounds)]
-        base, *rounds = (
-            np.diff(margins) if margins.shape[1] == 2 else margins
-            for margins in (with_base - rounds[0], *rounds)
-        )
-        return Outputs(rounds, base)
+        return MemberOutputs(list(map(log_odds, rounds)), log_odds(with_base - rounds[0]))
 
-    def predict(self, X: Any) -> Array:
-        if self.objective not in _GIVE_PROBABILITIES:
+    def booster_outputs(self, X: Any) -> Array:
+        if self.objective == "multi:softmax":
             return link(self._margins(self._matrix(X), 0, self.n_rounds))
-        found = self.booster.predict(self._matrix(X), iteration_range=(0, self.n_rounds))
-        return np.asarray(np.column_stack([1 - found, found]) if found.ndim == 1 else found)
+        return np.asarray(self.booster.predict(self._matrix(X), iteration_range=(0, self.n_rounds)))
 
-    def keep(self, weights: Weights, rule: str) -> Any:
+    def keep(self, kept: Combination) -> Any:
+        weights = kept.weights
         document = copy.deepcopy(self.document)
         learner = document["learner"]
         model, booster = _trees(learner), learner["gradient_booster"]
         spans = [range(*ends) for ends in pairwise(model["iteration_indptr"])]
-        kept = {tree: weight for member, weight in weights.items() for tree in spans[member]}
+        trees = {tree: weight for member, weight in weights.items() for tree in spans[member]}
         model["trees"] = [
             _scaled(model["trees"][tree], weight) | {"id": place}
-            for place, (tree, weight) in enumerate(kept.items())
+            for place, (tree, weight) in enumerate(trees.items())
         ]
-        model["tree_info"] = [model["tree_info"][tree] for tree in kept]
+        model["tree_info"] = [model["tree_info"][tree] for tree in trees]
         model["iteration_indptr"] = np.cumsum([0, *(len(spans[m]) for m in weights)]).tolist()
-        model["gbtree_model_param"]["num_trees"] = str(len(kept))
+        model["gbtree_model_param"]["num_trees"] = str(len(trees))
         if "weight_drop" in booster:
-            booster["weight_drop"] = [booster["weight_drop"][tree] for tree in kept]
+            booster["weight_drop"] = [booster["weight_drop"][tree] for tree in trees]
         for stale in ("best_iteration", "best_score", "best_ntree_limit"):
             learner["attributes"].pop(stale, None)
         smaller = load(json.dumps(document, ensure_ascii=False).encode())
@@ -122,11 +130,20 @@ class XGBoost(Family):
         return small
 
     def to_bytes(self, extension: str) -> bytes:
+        if not np.isnan(missing := self._missing):
+            raise OptionError(
+                f"XGBoost's {extension} file would lose missing={missing:g}, and predict "
+                "otherwise wherever a cell holds it. End the name in .pkl."
+            )
         return bytes(self.booster.save_raw(extension[1:]))
 
+    @property
+    def _missing(self) -> float:
+        missing = getattr(self.model, "missing", None)
+        return np.nan if missing is None else float(missing)
+
     def _matrix(self, X: Any) -> Any:
-        missing = getattr(self.model, "missing", np.nan)
-        matrix = xgboost.DMatrix(X, missing=missing, enable_categorical=True)
+        matrix = xgboost.DMatrix(X, missing=self._missing, enable_categorical=True)
         if matrix.feature_names is None and matrix.num_col() == self.booster.num_features():
             matrix.feature_names = self.booster.feature_names
         return matrix
@@ -134,6 +151,10 @@ class XGBoost(Family):
     def _margins(self, matrix: Any, start: int, stop: int) -> Array:
         found = self.booster.predict(matrix, output_margin=True, iteration_range=(start, stop))
         return np.asarray(found, np.float64).reshape(len(found), -1)
+
+
+def _booster(model: Any) -> Any:
+    return model if isinstance(model, xgboost.Booster) else model.get_booster()
 
 
 def _trees(learner: dict[str, Any]) -> Any:

@@ -1,0 +1,1 @@
+"""The model families: how each library's ensembles are read and rebuilt."""

@@ -1,0 +1,201 @@
+"""Hand a model its features as its library takes them, and explain it when the model refuses."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.errors import InputError, PruneError, examples
+from prune_cli.core.names import match_names
+from prune_cli.estimators import column_types
+from prune_cli.estimators.categories import check_categories, learned_categories
+from prune_cli.estimators.ensemble import Ensemble, about
+
+PROBED_SAMPLES = 5000
+_ASK_FOR_PARQUET = (
+    "\nA text table does not hold the types of its columns. If the model was fitted on categories "
+    "or dates, save the DataFrame with to_parquet and give that file."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """Samples as the model takes them. ``table`` is their Arrow table, for messages."""
+
+    name: str
+    X: Any
+    table: Any = None
+    untyped: bool = False
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, ensemble: Ensemble, data: Any, name: str, written: Any = None) -> FeatureTable:
+        """From a DataFrame or an Arrow table, by name if the model has names, or from an array.
+
+        ``written`` holds the cells of a text file, whose types in ``data`` were inferred.
+        """
+        with about(name):
+            if hasattr(data, "iloc"):
+                features = cls(name, _from_pandas(ensemble, data))
+            elif hasattr(data, "__arrow_c_stream__"):
+                features = _from_arrow(ensemble, pa.table(data), name, written)
+            else:
+                features = cls(name, data.tocsr() if sparse.issparse(data) else np.asarray(data))
+            if not features.X.shape or not len(features):
+                raise InputError("has no rows.")
+        return features
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def rows(self, index: slice | Array) -> Any:
+        return getattr(self.X, "iloc", self.X)[index]
+
+    @contextmanager
+    def given_to(self, model: str, *, named: bool = True) -> Iterator[None]:
+        """Run other people's code on the samples. Whatever it raises is about the input."""
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
+                yield
+        except (PruneError, MemoryError):
+            raise
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0].rstrip(".")[:300]
+            raise InputError(
+                f"{self.name}: " * named
+                + f"{model} cannot use these samples ({reason}).{self._hint(reason)}"
+            ) from error
+
+    def _hint(self, reason: str) -> str:
+        if "dataframe" in reason.lower() and not column_types.has_pandas():
+            return "\nThe model picks columns by name. Run: pip install pandas"
+        for name in getattr(self.table, "column_names", ()):
+            values = column_types.column_values(self.table[name])
+            bad = stray_words(values)
+            if values.dtype.kind == "f":
+                huge = np.abs(values) > np.finfo(np.float32).max
+                bad = np.isnan(values) if "NaN" in reason else huge
+            if bad.any():
+                return f"\nSee {first_cell(name, values, bad)}. Rows count from 0."
+        return _ASK_FOR_PARQUET * self.untyped
+
+
+def is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def stray_words(values: Array) -> Array:
+    """The mask of the few words in a column of text that is otherwise numbers."""
+    if values.dtype != object:
+        return np.zeros(len(values), bool)
+    words = np.array([not is_number(value) for value in values])
+    present = [str(value) for value in values if value is not None and value is not np.nan]
+    few = 2 * words.sum() < len(present) and len(set(present)) > 4 * len({*map(str, values[words])})
+    return np.asarray(words & few)
+
+
+def first_cell(name: str, values: Array, mask: Array) -> str:
+    """The first cell of a mask, for a message."""
+    row = int(mask.argmax())
+    value = values[row : row + 1].tolist()[0]
+    return f"column {name!r}, row {row} {'is empty' if value != value else f'holds {value!r}'}"
+
+
+def _matched(ensemble: Ensemble, available: Sequence[str]) -> dict[str, str]:
+    features = ensemble.features
+    if isinstance(features, int) and features != len(available):
+        raise InputError(
+            f"has {len(available)} feature columns ({examples(available)}), and {ensemble.name} "
+            f"takes {features}.\nThe model has no feature names, so columns are taken in order. "
+            "Name the labels with --target, and leave other columns out with --exclude."
+        )
+    if not available:
+        raise InputError("has no feature columns.")
+    if features is None or isinstance(features, int):
+        return dict(zip(available, available, strict=True))
+    found = match_names(features, available)
+    if missing := [feature for feature in features if feature not in found]:
+        raise InputError(
+            f"is missing feature {examples(missing)}, which {ensemble.name} needs. "
+            f"It has {examples(available)}."
+        )
+    return found
+
+
+def _from_pandas(ensemble: Ensemble, data: Any) -> Any:
+    if data.ndim == 1:
+        return data
+    labels = {str(label): label for label in data.columns}
+    found = _matched(ensemble, list(labels))
+    if not isinstance(ensemble.features, list):
+        return data
+    return data[[labels[column] for column in found.values()]].set_axis(list(found), axis=1)
+
+
+def _from_arrow(ensemble: Ensemble, table: Any, name: str, written: Any) -> FeatureTable:
+    found = _matched(ensemble, table.column_names)
+    table = table.select(list(found.values()))
+    learned = [
+        replace(categories, name=found.get(str(categories.name), categories.name))
+        for categories in learned_categories(ensemble.model)
+    ]
+    if written is None:
+        table, unordered = column_types.from_parquet(table)
+    else:
+        table, unordered = column_types.from_text(table, written, learned)
+    named = isinstance(ensemble.features, list) or isinstance(ensemble.model, dict)
+    if named or any(categories.typed for categories in learned):
+        X = column_types.to_frame(table, learned)
+        X = X.set_axis(list(found), axis=1) if hasattr(X, "iloc") else X
+    else:
+        X = column_types.to_matrix(table)
+        # A text vectorizer counts no features, and takes its documents as one list.
+        X = X[:, 0] if ensemble.features is None and len(found) == 1 else X
+    order = f"has no feature names, so columns are taken in order: {examples(found, 3)}."
+    notices = [] if named else [f"{ensemble.name} {order}"]
+    features = FeatureTable(name, X, table, written is not None)
+    with features.given_to(ensemble.name, named=False):
+        try:
+            notices += check_categories(ensemble.model, X) if learned else []
+        except InputError as error:
+            raise InputError(f"{error}{features._hint('')}") from error
+        if hasattr(X, "iloc"):
+            _require_any_order(ensemble, features, [f for f in found if found[f] in unordered])
+    return replace(features, notices=tuple(notices))
+
+
+def _require_any_order(ensemble: Ensemble, features: FeatureTable, names: list[str]) -> None:
+    """Refuse a model that goes by the position of a category, if the file has lost their order."""
+    X = features.rows(slice(PROBED_SAMPLES))
+    expected = ensemble.library_outputs(X) if names else np.empty(0)
+    for name in names:
+        order = list(X[name].cat.categories)
+        for other in (order[1:] + order[:1], [2 * value + value for value in order[:1]] + order):
+            same = True
+            # A library that refuses the other order goes by the values.
+            with suppress(Exception):
+                probe = X.assign(**{name: X[name].cat.set_categories(other)})
+                same = np.allclose(ensemble.library_outputs(probe), expected)
+            if not same:
+                cure = (
+                    "Save the DataFrame with to_parquet and give that file"
+                    if features.untyped and isinstance(order[0], str)
+                    else "Call prune_cli.extract on the DataFrame itself"
+                )
+                raise InputError(
+                    f"{ensemble.name} goes by the order of the categories of {name!r}, which "
+                    f"neither it nor this file records (XGBoost does from 3.1).\n{cure}."
+                )

@@ -1,0 +1,145 @@
+"""Tie a selection to a model's members, and test the smaller model against it."""
+
+from __future__ import annotations
+
+import timeit
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn import metrics
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.classes import class_key
+from prune_cli.core.errors import InputError, examples
+from prune_cli.core.selection import Selection
+from prune_cli.core.task import Task
+from prune_cli.estimators.ensemble import Ensemble, about
+from prune_cli.estimators.extract import ROUNDING, differs, member_outputs
+from prune_cli.estimators.families.base import Combination
+from prune_cli.estimators.feature_table import FeatureTable
+from prune_cli.estimators.shrink_report import HeldOutScore, Latency, Verification
+
+TIMED_SAMPLES = 10_000
+TIMED_RUNS = 5
+
+
+def combination(ensemble: Ensemble, selection: Selection) -> Combination:
+    """The selection's weights by member, and its rule as it plays out on this model."""
+    family = ensemble.family
+    places = {name: place for place, name in enumerate(ensemble.names)}
+    places |= {name: place for place, name in enumerate(family.names) if family.named}
+    if strangers := [name for name in selection.names if name not in places]:
+        raise InputError(
+            f"the selection was made from another model. It keeps {examples(strangers, 2)}, and "
+            f"this model's members are {examples(family.names if family.named else places, 3)}.\n"
+            "Run `prune extract` on this model, and select from what it writes."
+        )
+    if (selection.task, selection.link) != (family.task.name, family.link):
+        raise InputError(
+            f"it is a model for {family.task.name} with {family.link or 'no'} link, and the "
+            f"selection for {selection.task} with {selection.link or 'no'} link.\nSelect again "
+            "from the file that `prune extract` wrote."
+        )
+    if selection.combine not in family.rules:
+        raise InputError(
+            f"a {ensemble.title} cannot combine its members by {selection.combine!r}.\nSelect "
+            "again from the whole file that `prune extract` wrote, without --combine."
+        )
+    if selection.thresholds is not None and not isinstance(ensemble.model, dict):
+        raise InputError(
+            f"a {ensemble.title} has no place for the selection's thresholds.\nSelect again "
+            "without --tune-threshold, and apply your threshold to the smaller model's outputs."
+        )
+    _require_same_classes(ensemble, selection)
+    members = dict(sorted((places[member.name], member) for member in selection.models))
+    usual = "classes" if family.rule == "vote" else None
+    by_class = {place for place, member in members.items() if (member.kind or usual) == "classes"}
+    votes = selection.combine == "mean" and len(by_class) == len(members)
+    weights = {place: member.weight for place, member in members.items()}
+    return Combination(
+        weights,
+        "vote" if votes else selection.combine,
+        by_class,
+        selection.intercept,
+        selection.floor or 0,
+    )
+
+
+def _require_same_classes(ensemble: Ensemble, selection: Selection) -> None:
+    """Scores were read, and ties fall, in the selection's class order."""
+    if (classes := ensemble.family.classes) is None:
+        return
+    ours, theirs = list(map(class_key, classes)), list(map(class_key, selection.classes))
+    renamed = classes == tuple(range(len(theirs))) and set(theirs) != set(ours)
+    if not renamed and theirs != [key for key in ours if key in theirs]:
+        raise InputError(
+            f"its classes are {examples(classes)}, and the selection's "
+            f"{examples(selection.classes)}.\nSelect again with --classes in the model's order."
+        )
+
+
+def smaller(ensemble: Ensemble, selection: Selection) -> Ensemble:
+    """The model that predicts as the selection says."""
+    with about(ensemble.name):
+        return ensemble.ending_in(ensemble.family.keep(combination(ensemble, selection)))
+
+
+def verify(
+    ensemble: Ensemble,
+    small: Ensemble,
+    selection: Selection,
+    features: FeatureTable,
+    truth: Array | None,
+    *,
+    refitted: bool = False,
+) -> Verification:
+    """Compare the smaller model with the selection and the original, score them, and time it."""
+    family, kept = ensemble.family, combination(ensemble, selection)
+    blocks, apart = [], False
+    for rows, members in member_outputs(ensemble, features):
+        blocks.append(family.combine(members, kept))
+        with features.given_to(small.name):
+            apart |= bool(differs(small, features, rows, blocks[-1]).any())
+    selected = np.concatenate(blocks)
+    with features.given_to(ensemble.name):
+        before, after = (model.decide(features.X) for model in (ensemble, small))
+        decisions = before, family.task.decide(selected), after
+        outputs = ensemble.library_outputs(features.X), selected, small.library_outputs(features.X)
+        latency = tuple(
+            Latency(size, _seconds(ensemble, features, size), _seconds(small, features, size))
+            for size in dict.fromkeys([1, min(len(features), TIMED_SAMPLES)])
+        )
+    return Verification(
+        samples=len(features),
+        agreement=_agreement(after, decisions[1]),
+        agreement_with_original=_agreement(after, before),
+        passed=refitted or not apart,
+        latency=latency,
+        scores=() if truth is None else tuple(_scores(family.task, truth, decisions, outputs)),
+    )
+
+
+def _agreement(first: Array, second: Array) -> float:
+    tolerance = ROUNDING * np.abs(second).max() if second.dtype.kind == "f" else 0
+    same = np.isclose(first, second, rtol=0, atol=tolerance)
+    return float(same.reshape(len(same), -1).all(axis=1).mean())
+
+
+def _scores(
+    task: Task, truth: Array, decisions: tuple[Array, ...], outputs: tuple[Array, ...]
+) -> Iterator[HeldOutScore]:
+    if not task.discrete:
+        errors = (float(metrics.root_mean_squared_error(truth, found)) for found in decisions)
+        yield HeldOutScore("rmse", *errors)
+        return
+    yield HeldOutScore("accuracy", *(float(np.mean(found == truth)) for found in decisions))
+    if all(found.shape == outputs[1].shape for found in outputs):
+        squares = (task.residuals(found, truth) ** 2 for found in outputs)
+        halved = 2 if outputs[1].shape[1] == 2 else 1
+        means = (s.sum(axis=1).mean() / halved if task.exclusive else s.mean() for s in squares)
+        yield HeldOutScore("brier", *map(float, means))
+
+
+def _seconds(ensemble: Ensemble, features: FeatureTable, size: int) -> float:
+    X = features.rows(slice(size))
+    return min(timeit.repeat(lambda: ensemble.predict(X), repeat=TIMED_RUNS, number=1))
