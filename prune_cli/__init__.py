@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prune_cli.api.apply import apply
+    from prune_cli.api.cascade import cascade, export
     from prune_cli.api.check import check
     from prune_cli.api.compare import compare
     from prune_cli.api.documents import load, save
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from prune_cli.api.report import report
     from prune_cli.api.select import group, measure_diversity, rank, select
     from prune_cli.api.shrink import shrink
+    from prune_cli.core.cascade import Cascade
     from prune_cli.core.errors import PruneError
     from prune_cli.core.predictions import Predictions
     from prune_cli.core.selection import Selection
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BoostedSVM",
+    "Cascade",
     "Predictions",
     "PruneError",
     "PrunedClassifier",
@@ -37,9 +40,11 @@ __all__ = [
     "Selection",
     "Settings",
     "apply",
+    "cascade",
     "check",
     "compare",
     "evaluate",
+    "export",
     "extract",
     "from_arrays",
     "group",
@@ -57,6 +62,8 @@ __all__ = [
 
 _HOMES = {
     "api.documents": ("load", "save"),
+    "api.cascade": ("cascade", "export"),
+    "core.cascade": ("Cascade",),
     "api.check": ("check",),
     "api.import_predictions": ("import_predictions",),
     "api.information": ("information",),

@@ -28,7 +28,7 @@ def apply(
 
     Parameters
     ----------
-    selection : Selection
+    selection : Selection or Cascade
     predictions : Predictions, path or frame
     like : path, optional
         A sample submission, whose columns and row order the result takes. What had to be
@@ -43,6 +43,7 @@ def apply(
     pyarrow.Table
         ``id``, ``prediction`` and, unless the models vote or predict numbers, ``probabilities``
         in the order of ``selection.classes``. A multilabel prediction is a list of 0 and 1.
+        A cascade adds ``stage``, the number of models that ran.
 
     Examples
     --------

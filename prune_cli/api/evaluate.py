@@ -24,13 +24,14 @@ def evaluate(
     min_score: float | None = None,
     max_class_drop: float | None = None,
     max_slice_drop: float | None = None,
+    max_mean_cost: float | None = None,
     confidence: float | None = None,
 ) -> Evaluation:
     """Score a selection on held-out samples, beside the full pool or an earlier selection.
 
     Parameters
     ----------
-    selection : Selection
+    selection : Selection or Cascade
     predictions : Predictions, path or frame
         Labelled predictions of the selection's pool. Name slice and group columns with
         `read_predictions`; those that the selection was made with carry over.
@@ -45,6 +46,8 @@ def evaluate(
     max_class_drop, max_slice_drop : float, optional
         Fail if a class's recall, or the metric on a slice, is worse by more than this, and by
         more than noise explains in that many classes or slices.
+    max_mean_cost : float, optional
+        Fail if a sample costs more than this on average. Harder samples make a cascade dearer.
     confidence : float, optional
         Pass only if each limit holds for the one-sided bound at this level, such as 0.95.
 
@@ -68,7 +71,7 @@ def evaluate(
     >>> result.selection, result.full, result.passed
     (0.75, 1.0, False)
     """
-    gates = Gates(max_drop, min_score, max_class_drop, max_slice_drop, confidence)
+    gates = Gates(max_drop, min_score, max_class_drop, max_slice_drop, confidence, max_mean_cost)
     given = {"metric": metric, "minimize": minimize, "metric_input": metric_input}
     options = {name: value for name, value in given.items() if value is not None}
     like = with_baseline(selection, baseline)

@@ -44,6 +44,7 @@ def command(selection: str, predictions: str, like: str | None, **flags: Any) ->
 
     It reads only the kept models and needs no labels. The columns are id, prediction and, unless
     the models vote or predict numbers, probabilities (in CSV, one prob_<class> column each).
+    A cascade adds stage, the number of models that ran.
     """
     output, encoder = flags["output"], CsvEncoder(guard=not flags["verbatim"])
     name = flags["format"] or ("csv" if output == STDOUT else Path(output).suffix[1:].lower())

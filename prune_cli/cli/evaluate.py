@@ -33,6 +33,7 @@ FORMATS = Formats(
 @click.option(
     "--max-slice-drop", type=float, help="Exit 1 if a slice's score clearly drops by more."
 )
+@click.option("--max-mean-cost", type=float, help="Exit 1 if a sample costs more on average.")
 @click.option(
     "--confidence", type=float, help="Pass only if each limit holds this surely, such as 0.95."
 )

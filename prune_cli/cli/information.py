@@ -8,8 +8,10 @@ import click
 from prune_cli.api.information import information_of
 from prune_cli.cli.inputs import find_input, input_options, opening
 from prune_cli.cli.outputs import Formats, rendered
+from prune_cli.core.selection import Selection
 from prune_cli.diversity.information.document import Information
 from prune_cli.io.csv_output import csv_text
+from prune_cli.io.files import Input
 
 
 def _csv(result: Information) -> str:
@@ -52,7 +54,7 @@ def command(
     """
     FORMATS.choose(flags)
     with opening(flags) as opener:
-        chosen = opener.selection(selection) if selection else None
+        chosen = opener.document(Input.of(selection), Selection) if selection else None
         pool = opener.pool(find_input(predictions), like=chosen)
         result = information_of(pool, chosen, estimator, curve=curve)
     FORMATS.emit(result, flags)

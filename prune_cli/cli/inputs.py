@@ -15,6 +15,7 @@ from prune_cli.api.select import source_input
 from prune_cli.backends.threads import thread_runner
 from prune_cli.cli.options import bundle, text_format, text_options
 from prune_cli.cli.outputs import notify
+from prune_cli.core.cascade import Cascade
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.predictions import Predictions
@@ -135,7 +136,7 @@ class Opener:
         return read_document(source, *accepted)
 
     def selection(self, path: str) -> Selection:
-        return self.document(Input.of(path), Selection)
+        return self.document(Input.of(path), Selection, Cascade)
 
     def refuse_input_flags(self, document: Input) -> None:
         if self.overrides:

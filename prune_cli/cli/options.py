@@ -134,9 +134,7 @@ ranking = bundle(
     setting("--absolute-kappa", "Score |kappa|, as the paper prints it."),
 )
 
-choosing = bundle(
-    max_size,
-    setting("--size", "Keep exactly this many models.", type=int),
+costs = bundle(
     click.option("--costs", metavar="FILE", help="A table of costs with a 'model' column."),
     click.option(
         "--cost-column",
@@ -147,14 +145,22 @@ choosing = bundle(
     click.option(
         "--max-cost", type=float, multiple=True, help="Keep models that cost at most this in all."
     ),
+)
+confidence = setting("--confidence", "How sure it must be that the tolerance holds.")
+folds = setting("--folds", "Folds for the estimate; 0 leaves it out.")
+
+choosing = bundle(
+    max_size,
+    setting("--size", "Keep exactly this many models.", type=int),
+    costs,
     setting("--tolerance", "Keep the fewest that lose at most this to the full pool.", type=float),
-    setting("--confidence", "How sure it must be that the tolerance holds."),
+    confidence,
     metric,
     setting(
         "--combine", "How kept models predict. [default: by pool]", type=click.Choice(list(RULES))
     ),
     setting("--tune-threshold", "Fit a decision threshold, one a label, or cut points for qwk."),
-    setting("--folds", "Folds for the estimate; 0 leaves it out."),
+    folds,
     seed,
 )
 

@@ -7,15 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from prune_cli.core.arrays import Array
-from prune_cli.core.errors import InputError
+from prune_cli.core.cascade import Cascade
+from prune_cli.core.cascade_predictor import CASCADE_RULES, CascadePredictor, Exit
+from prune_cli.core.errors import InputError, examples
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.predictors import WeightedPredictor
+from prune_cli.core.predictors import Predictor, WeightedPredictor
 from prune_cli.core.rules import RULES, MarginSum, Vote, full_pool
 from prune_cli.core.selection import Selection
 
 
 def selection_predictor(selection: Selection, predictions: Predictions) -> WeightedPredictor:
     """``predictions`` must have been opened with the selection's models and classes."""
+    if isinstance(selection, Cascade):
+        raise InputError("This is a cascade, and a selection is needed. `prune export` serves one.")
     kept = {model.name: model.weight for model in selection.models}
     return _rule(selection, predictions)(
         predictions.task,
@@ -28,6 +32,35 @@ def selection_predictor(selection: Selection, predictions: Predictions) -> Weigh
     )
 
 
+def cascade_predictor(cascade: Cascade, predictions: Predictions) -> CascadePredictor:
+    """Thresholds on a lead in probabilities mean nothing for votes, so kinds must not change."""
+    rule, kinds = (
+        CASCADE_RULES[cascade.combine],
+        dict(zip(predictions.models, predictions.kinds, strict=True)),
+    )
+    voters = [m.name for m in cascade.models if kinds[m.name] == "classes" != m.kind]
+    if predictions.are_rounds or (voters and rule.reads_scores):
+        raise InputError(
+            f"{predictions.name}: the cascade's thresholds need probabilities, and model "
+            f"{examples(voters or cascade.names)} gives none."
+        )
+    exits = tuple(
+        Exit(
+            np.array(s.weights), None if s.intercept is None else np.array(s.intercept), s.threshold
+        )
+        for s in cascade.stages
+    )
+    order = tuple(map(predictions.models.index, cascade.names))
+    return rule(predictions.task, predictions.n_classes, order, exits, cascade.floor)
+
+
+def document_predictor(selection: Selection, predictions: Predictions) -> Predictor:
+    """That of a selection or of a cascade."""
+    if isinstance(selection, Cascade):
+        return cascade_predictor(selection, predictions)
+    return selection_predictor(selection, predictions)
+
+
 def pool_predictor(selection: Selection, predictions: Predictions) -> WeightedPredictor:
     """The full pool that the selection was chosen from, unless the user gives other weights."""
     pool = full_pool(predictions, _rule(selection, predictions))
@@ -38,7 +71,7 @@ def pool_predictor(selection: Selection, predictions: Predictions) -> WeightedPr
 
 
 def _rule(selection: Selection, predictions: Predictions) -> type[WeightedPredictor]:
-    rule = RULES[selection.combine]
+    rule = RULES[selection.pool_rule]
     if (rule is MarginSum) != predictions.are_rounds:
         ours, theirs = ("sums", "lacks") if rule is MarginSum else ("does not sum", "has")
         raise InputError(

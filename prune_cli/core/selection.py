@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
+from prune_cli.core import serving
 from prune_cli.core.classes import Label
 from prune_cli.core.settings import Settings
 from prune_cli.core.source import Source
+
+_SERVED = ("task", "combine", "classes", "link", "floor", "intercept", "thresholds", "levels")
 
 
 @dataclass(frozen=True)
@@ -140,3 +145,61 @@ class Selection:
     @property
     def names(self) -> list[str]:
         return [member.name for member in self.models]
+
+    @property
+    def pool_rule(self) -> str:
+        """How the full pool is combined, unless the rule is a fitted one."""
+        return self.combine
+
+    def predict(
+        self, models: Mapping[str, Callable[[Any], Any]], X: Any, *, details: bool = False
+    ) -> Any:
+        """Call the kept models and combine their outputs. A cascade skips the decided rows.
+
+        Parameters
+        ----------
+        models : mapping
+            For each name, a function from rows to that model's outputs: of the ``kind`` that it
+            gave when it was chosen, with columns in the order of ``classes``. Boosting rounds
+            also need ``"base_margin"``.
+        X : array, frame, sparse matrix, list, or dict of those
+        details : bool
+            Return a dict of the columns that `prune_cli.apply` gives, without ``id``.
+
+        Returns
+        -------
+        numpy.ndarray
+            The prediction for each row.
+
+        Raises
+        ------
+        ValueError
+            If a model is missing, or gives another shape or kind.
+
+        Examples
+        --------
+        >>> from prune_cli import from_arrays, select
+        >>> chosen = select(from_arrays({"a": ["x", "y"], "b": ["y", "y"]}, ["x", "y"]), size=1)
+        >>> chosen.predict({"a": lambda rows: ["y"] * len(rows)}, [[0.5, 1.5]]).tolist()
+        ['y']
+        """
+        result = getattr(serving, f"run_{self.kind}")(self._spec, models, X)
+        return result if details else result["prediction"]
+
+    def serving_spec(self) -> dict[str, Any]:
+        """All that `predict` needs, as plain data."""
+        # A document may lack the kinds. Outputs of another kind than is taken here are refused.
+        usual = self.source.options.scores or "probabilities"
+        usual = {"vote": "classes", "sum": "margins"}.get(self.combine, usual)
+        usual = "values" if self.task == "regression" else usual
+        return {
+            **{name: getattr(self, name) for name in _SERVED},
+            "rescale": self.source.options.scores == "probabilities",
+            "models": [
+                {"name": m.name, "kind": m.kind or usual, "weight": m.weight} for m in self.models
+            ],
+        }
+
+    @cached_property
+    def _spec(self) -> dict[str, Any]:
+        return self.serving_spec()

@@ -10,6 +10,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch
+from prune_cli.core.cascade import Cascade
 from prune_cli.core.classes import class_codes
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.predictions import Predictions
@@ -35,7 +36,7 @@ def with_baseline(selection: Selection, baseline: Selection | None) -> Selection
         return selection
     if baseline.task != selection.task:
         raise InputError(f"The baseline is for {baseline.task}, the selection {selection.task}.")
-    placed = baseline.intercept or baseline.thresholds
+    placed = baseline.intercept or baseline.thresholds or isinstance(baseline, Cascade)
     if placed and list(class_codes(baseline.classes)) != list(class_codes(selection.classes)):
         raise InputError(
             f"The baseline is fitted to the classes {examples(baseline.classes)}, in that order, "

@@ -9,7 +9,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import examples
-from prune_cli.core.selection import Selection, WeightedModel
+from prune_cli.core.selection import Estimate, Selection, WeightedModel
 from prune_cli.diagnostics.findings import free_warnings
 from prune_cli.evaluation.cross_validation import OutOfFold
 from prune_cli.evaluation.drift import drift_warnings
@@ -29,7 +29,7 @@ def describe(
         task=predictions.task.name,
         combine=predictor.name,
         link=predictor.link,
-        models=_models(everything, plan, choice.weights),
+        models=weighted_models(everything, plan, choice.weights),
         intercept=_row(predictor.intercept),
         floor=predictor.floor,
         thresholds=_row(predictor.thresholds),
@@ -43,7 +43,7 @@ def describe(
         left_out=left_out(everything, choice.kept, plan.budget),
         warnings=(*warnings, *choice.warnings, *_warnings(scores, data, plan)),
         classes=predictions.classes,
-        pool=_models(everything, plan, full.weights),
+        pool=weighted_models(everything, plan, full.weights),
         pool_thresholds=_row(full.predictor.thresholds),
         entropy_weights=choice.ranking.entropy_weights if choice.ranking else {},
         graphs=choice.graphs,
@@ -57,7 +57,7 @@ def _row(values: Array | None) -> tuple[float, ...] | None:
     return None if values is None else tuple(values[0].tolist())
 
 
-def _models(
+def weighted_models(
     training: TrainingSet, plan: SelectionPlan, weights: Array
 ) -> tuple[WeightedModel, ...]:
     predictions, alone = training.predictions, not training.predictions.are_rounds
@@ -76,8 +76,10 @@ def _models(
     )
 
 
-def _warnings(scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan) -> Iterator[str]:
-    settings = plan.settings
+def fold_warnings(
+    estimate: Estimate | None, data: FoldStatistics, plan: SelectionPlan
+) -> Iterator[str]:
+    """About how the samples were split and scored."""
     if data.folds.splits:
         yield from plan.splitter.warnings
     if plan.splitter.forward:
@@ -85,8 +87,13 @@ def _warnings(scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan) -> I
     if plan.metric.ordinal and any(isinstance(label, str) for label in data.predictions.classes):
         order = examples(data.predictions.classes, 8)
         yield f"{plan.metric.name} takes the classes in this order: {order}. --classes changes it."
-    if settings.folds and scores.estimate is None:
+    if plan.settings.folds and estimate is None:
         yield "There are too few samples, groups or times to make folds, so there is no estimate."
+
+
+def _warnings(scores: OutOfFold, data: FoldStatistics, plan: SelectionPlan) -> Iterator[str]:
+    settings = plan.settings
+    yield from fold_warnings(scores.estimate, data, plan)
     if settings.size and settings.size > data.predictions.n_models:
         yield f"--size {settings.size} is more than the pool holds, so every model is kept."
     for baseline in scores.baselines:

@@ -8,19 +8,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from prune_cli.core.cascade import StageExits
 from prune_cli.core.classes import Label
 from prune_cli.core.fingerprint import Checksum, describe_source
 from prune_cli.core.metrics import Metric
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import Predictor, WeightedPredictor
-from prune_cli.core.restore import pool_predictor, selection_predictor
+from prune_cli.core.restore import document_predictor, pool_predictor
 from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Selection
 from prune_cli.core.source import Source
 from prune_cli.diagnostics.findings import rare_class_warnings
 from prune_cli.evaluation import held_out
 from prune_cli.evaluation.baseline import Changes, changes
+from prune_cli.evaluation.exits import document_spending
 from prune_cli.evaluation.gates import GateChecker, Gates
 from prune_cli.evaluation.slices import Slice, score_classes, score_slices
 
@@ -63,6 +65,8 @@ class Evaluation:
         Beside a baseline, ``full`` is None if the file lacks some of the pool.
     difference, interval : the selection's score less the baseline's, or else less the full
         pool's, and the paired 95% interval of that
+    mean_cost : of a sample, if the costs are known
+    p95_cost, exits : for a cascade, on these samples
     """
 
     kind: ClassVar[str] = "evaluation"
@@ -76,6 +80,9 @@ class Evaluation:
     interval: tuple[float, float]
     models: tuple[str, ...]
     pool_size: int
+    mean_cost: float | None = None
+    p95_cost: float | None = None
+    exits: tuple[StageExits, ...] = field(default=(), repr=False)
     changes: Changes | None = None
     slices: tuple[SliceScore, ...] = field(default=(), repr=False)
     failures: tuple[str, ...]
@@ -103,7 +110,7 @@ def evaluate_selection(
     metric = resolve_metric(selection.parameters.updated(fresh | dict(options)), predictions)
     absent = held_out.absent_models(selection, baseline, predictions, gates)
     documents = [selection, *filter(None, [baseline])]
-    predictors: list[Predictor] = [selection_predictor(each, predictions) for each in documents]
+    predictors: list[Predictor] = [document_predictor(each, predictions) for each in documents]
     if not (baseline and absent):
         predictors.append(pool_predictor(selection, predictions))
     for predictor in predictors:
@@ -116,6 +123,8 @@ def evaluate_selection(
     blocking = gates.relative and gates.min_score is None
     (checker.failures if blocking else checker.warnings).extend(mismatches)
     checker.check_overall(scores, metric)
+    spending = document_spending(selection, predictions, metric)
+    checker.check_cost(spending.cost if spending else None)
     slices = tuple(_slices(predictions, pair, metric, checker))
 
     source = describe_source(predictions, predictions.scan(Checksum.of(predictions), scores=False))
@@ -136,6 +145,9 @@ def evaluate_selection(
         interval=(0.0, 0.0) if checker.identical else scores.interval(0, 1),
         models=tuple(selection.names),
         pool_size=predictions.n_models - sum(not model.weight for model in selection.pool),
+        mean_cost=spending.mean_cost if spending else None,
+        p95_cost=spending.p95_cost if spending and spending.exits else None,
+        exits=spending.exits if spending else (),
         changes=changes(selection, baseline, predictions, pair) if baseline else None,
         slices=slices,
         failures=tuple(checker.failures),

@@ -32,6 +32,7 @@ class Gates:
     max_class_drop: float | None = None
     max_slice_drop: float | None = None
     confidence: float | None = None
+    max_mean_cost: float | None = None
 
     def __post_init__(self) -> None:
         for name in (entry.name for entry in fields(self)):
@@ -52,7 +53,7 @@ class Gates:
 
     @property
     def asked(self) -> bool:
-        return self.relative or self.min_score is not None
+        return self.relative or {self.min_score, self.max_mean_cost} != {None}
 
 
 @dataclass
@@ -79,6 +80,16 @@ class GateChecker:
             if excess > scores.tie:
                 self.failures.append(f"{name} {score:.4g} is worse than {gate}")
             self._check_bound(scores, None, excess, gate)
+
+    def check_cost(self, cost: Scores | None) -> None:
+        if (limit := self.gates.max_mean_cost) is None:
+            return
+        if cost is None:
+            raise OptionError("--max-mean-cost needs a cascade, or a selection made with --costs.")
+        mean, gate = float(cost.values[0]), f"--max-mean-cost {limit:g}"
+        if mean > limit + cost.tie:
+            self.failures.append(f"the mean cost is {mean:.6g}; --max-mean-cost is {limit:g}")
+        self._check_bound(cost, None, mean - limit, gate)
 
     def _check_bound(self, scores: Scores, reference: int | None, excess: float, gate: str) -> None:
         """``excess`` is how far the score lies beyond the limit."""

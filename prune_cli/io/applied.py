@@ -8,10 +8,11 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from prune_cli.core.cascade_predictor import Exited
 from prune_cli.core.classes import Label
 from prune_cli.core.errors import InputError
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.restore import selection_predictor
+from prune_cli.core.restore import document_predictor
 from prune_cli.core.selection import Selection
 from prune_cli.io import cells
 from prune_cli.io.csv_output import CsvEncoder
@@ -24,7 +25,7 @@ _PREFIXES = {"prediction": "prediction_", "probabilities": "prob_"}
 
 def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[Any]:
     """An Arrow table for each batch. Samples without ids are numbered from 0."""
-    predictor, task = selection_predictor(selection, predictions), predictions.task
+    predictor, task = document_predictor(selection, predictions), predictions.task
     classes = _column_ready(predictions.classes)
     metadata = Metadata(classes=classes or None, task=None if task.exclusive else task.name)
     names = column(classes, "classes") if task.exclusive else None
@@ -37,6 +38,8 @@ def applied_tables(selection: Selection, predictions: Predictions) -> Iterator[A
         decisions = column(combined.decisions[0], "prediction")
         columns = {"id": ids.cast(id_type)}
         columns["prediction"] = decisions if names is None else names.take(decisions)
+        if isinstance(combined, Exited):
+            columns["stage"] = column(combined.stages[0], "stage")
         if predictor.reads_scores and task.discrete:
             columns["probabilities"] = column(combined.outputs[0], "probabilities")
         start += len(batch)

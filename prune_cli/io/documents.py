@@ -11,6 +11,8 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from prune_cli.core.cascade import Cascade
+from prune_cli.core.cascade_predictor import CASCADE_RULES
 from prune_cli.core.classes import class_codes
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.rules import RULES
@@ -28,9 +30,14 @@ Document = DiversityMatrix | Groups | Selection
 D = TypeVar("D", bound=Document)
 
 _READABLE: dict[str, type[Document]] = {
-    cls.kind: cls for cls in (DiversityMatrix, Groups, Selection)
+    cls.kind: cls for cls in (DiversityMatrix, Groups, Selection, Cascade)
 }
-_MAKERS = {"diversity": "prune diversity", "groups": "prune group", "selection": "prune select"}
+_MAKERS = {
+    "diversity": "prune diversity",
+    "groups": "prune group",
+    "selection": "prune select",
+    "cascade": "prune cascade",
+}
 
 
 def to_json(result: Any, path: PathLike | None = None) -> str:
@@ -55,6 +62,8 @@ def _version(result: Any) -> int:
     """2 if a release that reads only version 1 would use the document wrongly."""
     if not isinstance(result, Document):
         return 1
+    if isinstance(result, Cascade):
+        return 2
     if isinstance(result, Selection):
         new = result.task != CLASSIFICATION.name or result.thresholds is not None
         return 2 if new or result.combine not in ("mean", "vote", "sum") else 1
@@ -115,6 +124,8 @@ def _inconsistency(document: Document) -> str | None:
     if isinstance(document, Groups):
         problems = (_bad_names(group.models) for group in document.groups)
         return next(filter(None, problems), None if document.groups else "it has no groups")
+    if isinstance(document, Cascade):
+        return _bad_cascade(document)
     if isinstance(document, Selection):
         return _bad_selection(document)
     size, matrix = len(document.models), document.matrix
@@ -149,6 +160,29 @@ def _bad_selection(selection: Selection) -> str | None:
     if len(class_codes(selection.classes)) != len(selection.classes):
         return "a class is listed twice"
     return _bad_names(selection.names)
+
+
+def _bad_cascade(cascade: Cascade) -> str | None:
+    stages, n_classes = cascade.stages, len(cascade.classes)
+    if cascade.combine not in CASCADE_RULES or cascade.task != CLASSIFICATION.name or n_classes < 2:
+        return "its task, classes or combining rule are not those of a cascade"
+    depths = [0, *(len(stage.weights) for stage in stages)]
+    if depths != sorted(set(depths)) or depths[-1] != len(cascade.models):
+        return "each stage must weight more models than the last, and the final one all of them"
+    if any(stage.intercept is not None and len(stage.intercept) != n_classes for stage in stages):
+        return "a stage must give one intercept for each class, or none"
+    fitted = RULES[cascade.combine].fitted
+    if fitted and not 0 < (cascade.floor or 0) < 1:
+        return "its floor must lie between 0 and 1"
+    weights = [weight for stage in stages for weight in stage.weights]
+    if not all(abs(weight) < 1e30 and (fitted or weight > 0) for weight in weights):
+        return "a stage's weight is out of range"
+    if any((model.cost or 0) < 0 for model in cascade.models):
+        return "a cost is negative"
+    as_selection = Selection(
+        combine=cascade.pool_combine, models=cascade.pool, classes=cascade.classes
+    )
+    return _bad_names(cascade.names) or _bad_selection(as_selection)
 
 
 def _bad_names(names: Iterable[str]) -> str | None:

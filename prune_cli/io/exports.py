@@ -78,9 +78,9 @@ def evaluation_csv(result: Evaluation) -> str:
     header = ["metric", "selection", "full", "difference", "low", "high", "passed"]
     scores = [result.selection, result.full, result.difference, *result.interval]
     row = [result.metric, *scores, result.passed]
-    return csv_text(
-        [[*header, "baseline"], [*row, result.baseline]] if result.changes else [header, row]
-    )
+    more = {"baseline": result.baseline} if result.changes else {}
+    more |= {"mean_cost": result.mean_cost} if result.exits else {}
+    return csv_text([[*header, *more], [*row, *more.values()]])
 
 
 def comparison_csv(comparison: Comparison) -> str:

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from prune_cli.evaluation.evaluate import Evaluation, SliceScore
-from prune_cli.render import markdown, text
+from prune_cli.render import cascades, markdown, text
 
 Rows = list[list[str]]
 _MOST_SLICES = 12
@@ -53,7 +53,7 @@ def _score_rows(result: Evaluation) -> Rows:
     style = text.Style.of(result.metric, result.selection, result.interval)
     earlier = result.changes.baseline_models if result.changes else ()
     entries = (
-        ("Selection", len(result.models), result.selection),
+        ("Cascade" if result.exits else "Selection", len(result.models), result.selection),
         ("Baseline", len(earlier), result.baseline),
         ("Full pool", result.pool_size, result.full),
     )
@@ -66,6 +66,9 @@ def _sentences(result: Evaluation) -> Iterator[str]:
     gap = style.difference(result.difference, result.interval)
     reference, samples = _reference(result).lower(), text.samples(result.source)
     yield f"Difference from the {reference}: {gap} on {samples}"
+    if result.mean_cost is not None and (result.exits or not result.changes):
+        worst = result.exits[-1].cost if result.exits else None
+        yield cascades.spending(result.mean_cost, result.p95_cost, worst)
     if (changes := result.changes) is None:
         return
     lists = {"Added": changes.added, "Removed": changes.removed, "Reweighted": changes.reweighted}
@@ -79,6 +82,8 @@ def _sentences(result: Evaluation) -> Iterator[str]:
 
 def slice_tables(result: Evaluation) -> Iterator[Rows]:
     """For each column, the values that failed and then those that lose the most."""
+    if result.exits:
+        yield cascades.exit_rows(result.models, result.exits, result.metric)
     for (column, metric), run in groupby(result.slices, lambda each: (each.column, each.metric)):
         own = metric == result.metric
         style = text.Style.of(metric, result.selection, result.interval) if own else text.PERCENT

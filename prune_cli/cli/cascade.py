@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from prune_cli.api.cascade import cascade
+from prune_cli.cli import options
+from prune_cli.cli.inputs import find_input, input_options, opening
+from prune_cli.cli.outputs import Formats, rendered
+from prune_cli.io import exports
+
+FORMATS = Formats(rendered("cascades.show_cascade"), {"names": exports.selection_names})
+
+
+@click.command("cascade")
+@click.argument("predictions", required=False)
+@click.option("--mean-cost", type=float, help="The most that a sample may cost on average.")
+@options.setting(
+    "--tolerance", "Take the cheapest that loses at most this to the full pool.", type=float
+)
+@options.confidence
+@options.costs
+@options.max_size
+@options.metric
+@options.folds
+@options.seed
+@FORMATS.options
+@input_options
+def command(predictions: str | None, mean_cost: float | None, **flags: Any) -> None:
+    """Run the costly models only on the samples that need them.
+
+    \b
+      prune cascade val.parquet --costs costs.csv --mean-cost 200 -o cascade.json
+      prune cascade forest.parquet --tolerance 0.005
+
+    Models run in order, and a sample exits once its top class leads by enough. Without --costs,
+    each model costs 1. --max-cost and --max-size limit a sample that never exits early.
+    """
+    FORMATS.choose(flags)
+    given = options.given_settings(flags)
+    with opening(flags) as opener:
+        result = cascade(opener.pool(find_input(predictions)), mean_cost=mean_cost, **given)
+    FORMATS.emit(result, flags)

@@ -1,0 +1,1 @@
+"""Choose the order, the weights and the exit thresholds of a cascade."""

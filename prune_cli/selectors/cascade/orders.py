@@ -1,0 +1,143 @@
+"""Search for good orders of models, from the cheapest cascade to the dearest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.budget import Budget
+from prune_cli.selectors.cascade.objective import Objective
+from prune_cli.selectors.cascade.pooling import Pooling
+from prune_cli.selectors.cascade.sample import SearchSample
+from prune_cli.selectors.cascade.thresholds import ExitOutcomes, ExitTable, levels
+
+Order = tuple[int, ...]
+
+# Moves are tried among this many of the first models, on orders up to this long. The rest of the
+# pool can only follow them.
+MOVED_MODELS = 20
+MOVED_STAGES = 10
+# Each price is this many times the next.
+PRICE_RATIO = 3.0
+_MOST_PRICES = 24
+# The lowest price values the whole pool's cost at this share of the pool's loss.
+_LEAST_WORTH = 0.01
+# A further stage must gain this share, or else stages that no sample reaches would pile up.
+STAGE_GAIN = 1e-4
+_CACHED_SETS = 1024
+# Every model up to this depth has an exit. Then each exit is this much deeper than the last.
+_DENSE_EXITS = 12
+_EXIT_GROWTH = 1.2
+
+
+def exit_depths(n_models: int) -> list[int]:
+    depths = list(range(1, min(n_models, _DENSE_EXITS) + 1))
+    while depths[-1] < n_models:
+        depths.append(min(n_models, round(depths[-1] * _EXIT_GROWTH)))
+    return depths
+
+
+class OrderSearch:
+    """Local search at each of a falling series of prices, starting from the last price's order.
+
+    Models are numbered as in the sample: the cheapest, and then the most promising first.
+    """
+
+    def __init__(
+        self, sample: SearchSample, pooling: Pooling, objective: Objective, budget: Budget
+    ) -> None:
+        self._pooling, self._objective, self._budget = pooling, objective, budget
+        self._weights = sample.rows.frequencies / sample.rows.frequencies.mean()
+        weights = objective.weights(sample.rows)
+        self._loss_weights = (weights / weights.mean()).astype(np.float32)
+        self._outcomes = lru_cache(_CACHED_SETS)(self._pooled)
+        self._moved = range(min(MOVED_MODELS, len(budget.costs)))
+        self.prices = self._prices()
+
+    def table(self, order: Order) -> ExitTable:
+        depths = exit_depths(len(order))
+        exits = [self._outcomes(tuple(sorted(order[:depth]))) for depth in depths]
+        costs = self._budget.costs[list(order)].cumsum()[np.array(depths) - 1]
+        return ExitTable(exits, costs, self._weights)
+
+    def orders(self) -> list[Order]:
+        order: Order = (0,)
+        found = [order]
+        for price in self.prices:
+            singles = [(model,) for model in self._moved]
+            order = self._improved(self._best([order, *singles], price), price)
+            found += [order, self._best([order, *self._extended(order)], price)]
+        return list(dict.fromkeys(found))
+
+    def _prices(self) -> Array:
+        costs = self._budget.costs
+        steps = np.unique(costs[costs > 0])
+        if not len(steps):
+            return np.ones(1)
+        ends = (0,), tuple(range(len(costs)))
+        first, whole = (max(float(self._outcomes(end).losses.mean()), 1e-4) for end in ends)
+        highest = max(first, whole) / np.sort(costs)[1:].clip(steps[0]).min(initial=steps[-1])
+        lowest = _LEAST_WORTH * whole / costs.sum()
+        count = np.log(highest / lowest) / np.log(PRICE_RATIO)
+        return np.geomspace(highest, lowest, min(_MOST_PRICES, int(count) + 2))
+
+    def _value(self, order: Order, price: float) -> float:
+        kept = np.zeros(len(self._budget.costs), bool)
+        kept[list(order)] = True
+        if not self._budget.allows(kept):
+            return np.inf
+        return self.table(order).priced(price)[1] * (1 + STAGE_GAIN * min(len(order), MOVED_STAGES))
+
+    def _best(self, orders: list[Order], price: float) -> Order:
+        return min(orders, key=lambda order: self._value(order, price))
+
+    def _improved(self, order: Order, price: float) -> Order:
+        value = self._value(order, price)
+        for model in [*self._moved, *order]:
+            for moved in list(self._moves(order, model)):
+                if (own := self._value(moved, price)) < value:
+                    order, value = moved, own
+        return order
+
+    def _moves(self, order: Order, model: int) -> Iterator[Order]:
+        """Drop or shift a model of the order. Add another by its cost, or swap it for its like."""
+        costs, rest = self._budget.costs, tuple(other for other in order if other != model)
+        if model in order:
+            place = order.index(model)
+            yield from [rest] if rest else []
+            places = {max(place - 1, 0), min(place + 1, len(rest))} - {place}
+        else:
+            place = int(np.count_nonzero(costs[list(order)] <= costs[model]))
+            places = {0, place, len(order)} if len(order) < MOVED_STAGES else set()
+            like = int(np.abs(costs[list(order)] - costs[model]).argmin())
+            yield (*order[:like], model, *order[like + 1 :])
+        yield from ((*rest[:place], model, *rest[place:]) for place in sorted(places))
+
+    def _extended(self, order: Order) -> Iterator[Order]:
+        """The order followed by ever more of the other models, by weight for their cost."""
+        costs, weights = self._budget.costs, self._pooling.whole[: len(self._budget.costs)]
+        worth = weights / np.maximum(costs, 1e-9 * (costs.max() or 1))
+        preferred = [*order, *np.argsort(-worth, kind="stable").tolist()]
+        kept = self._budget.fill(preferred)
+        longest = tuple(model for model in dict.fromkeys(preferred) if kept[model])
+        length = len(order)
+        while length < len(longest):
+            length = max(4 * length, 2 * MOVED_STAGES)
+            yield longest[:length]
+
+    def _pooled(self, models: Order) -> ExitOutcomes:
+        pooling = self._pooling
+        margins = pooling.margins(pooling.approximate(models))
+        top, second = margins[0].copy(), np.full_like(margins[0], -np.inf)
+        for column in margins[1:]:
+            np.maximum(second, np.minimum(top, column), out=second)
+            np.maximum(top, column, out=top)
+        if self._objective.metric.needs_outputs:
+            losses = self._objective.output_losses(margins, pooling.target)
+        else:
+            chosen = (margins == top).astype(np.float32)
+            losses = 1 - np.einsum("cn,cn->n", chosen, pooling.target) / chosen.sum(axis=0)
+        return ExitOutcomes(levels(top - second), losses * self._loss_weights)

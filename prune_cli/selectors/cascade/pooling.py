@@ -1,0 +1,110 @@
+"""The weights with which a set of models' log probabilities are added."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+from prune_cli.core.scores import effective_size
+from prune_cli.selectors.cascade.objective import Objective, log_softmax
+from prune_cli.selectors.cascade.sample import SearchSample
+
+# The precision of the prior on each model's weight, relative to an even share; on all weights,
+# which keeps them finite where no sample is wrong; and on each intercept.
+EVENNESS = 1.0
+RIDGE = 0.5
+INTERCEPT_RIDGE = 10.0
+# The weights of larger sets are close to the whole pool's, where the quadratic model is good.
+_MOST_REFITTED = 12
+_MOST_STEPS = 25
+# Newton's method stops when a step would gain less than this log likelihood.
+_SETTLED = 0.5
+
+
+class Pooling:
+    """Multinomial logistic regression on the models' log probabilities.
+
+    The whole pool is fitted to the labels, and its answers soften them into ``target``. A
+    coefficient vector has a place for every model, and then for each intercept.
+    """
+
+    def __init__(
+        self, sample: SearchSample, objective: Objective, shares: Array, intercepts: int
+    ) -> None:
+        self.n_models, width, n_samples = sample.margins.shape
+        constants = np.eye(intercepts, width, dtype=np.float32)[:, :, None].repeat(n_samples, 2)
+        self.features = np.concatenate([sample.margins, constants])
+        weights = objective.weights(sample.rows)
+        size = effective_size(float(sample.rows.frequencies.sum()), n_samples)
+        self._weights = (weights * size / weights.sum()).astype(np.float32)
+        self._shares = shares
+        is_label, everything = sample.classes == sample.rows.truth, range(self.n_models)
+        start = np.append(0.3 * shares / shares.sum(), np.zeros(intercepts))
+        self.whole, self._curvature = self._newton(everything, start, is_label.astype(np.float32))
+        pooled = np.exp(log_softmax(self.margins(self.whole)))
+        self.target = objective.target(is_label, pooled)
+
+    def margins(self, coefficients: Array) -> Array:
+        """(n_columns, n_samples)"""
+        features, used = self.features, np.flatnonzero(coefficients)
+        if 3 * len(used) < len(features):
+            features, coefficients = features[used], coefficients[used]
+        shape = self.features.shape[1:]
+        flat = features.reshape(len(features), shape[0] * shape[1])
+        return np.asarray((coefficients.astype(np.float32) @ flat).reshape(shape))
+
+    def approximate(self, models: Sequence[int]) -> Array:
+        """The coefficients of these models that come closest to the whole pool's answers."""
+        free, found = self._free(models), np.zeros(len(self.features))
+        rows = self._curvature[free]
+        found[free] = np.linalg.solve(rows[:, free] + self._prior(models), rows @ self.whole)
+        return found
+
+    def fit(self, models: Sequence[int]) -> Array:
+        """The coefficients of these models that minimize the log loss on ``target``."""
+        start = self.approximate(models)
+        if len(models) > _MOST_REFITTED:
+            return start
+        return self._newton(models, start, self.target)[0]
+
+    def _free(self, models: Sequence[int]) -> list[int]:
+        return [*models, *range(self.n_models, len(self.features))]
+
+    def _prior(self, models: Sequence[int]) -> Array:
+        count, shares = len(models), self._shares[list(models)]
+        prior = np.eye(len(self.features) - self.n_models + count) * INTERCEPT_RIDGE
+        uneven = np.eye(count) - np.outer(shares, shares) / (shares @ shares)
+        prior[:count, :count] = EVENNESS * count**2 * uneven + RIDGE * np.eye(count)
+        return prior
+
+    def _newton(self, models: Sequence[int], start: Array, target: Array) -> tuple[Array, Array]:
+        """The coefficients, and the Hessian of the log loss there."""
+        free, prior = self._free(models), self._prior(models)
+        features, target = self.features[free], target * self._weights
+        flat, mass = features.reshape(len(free), -1), target.sum(axis=0)
+
+        def evaluated(point: Array) -> tuple[float, Array]:
+            logs = log_softmax((point.astype(np.float32) @ flat).reshape(target.shape))
+            return point @ prior @ point / 2 - (target * logs).sum(dtype=np.float64), logs
+
+        point = start[free]
+        loss, logs = evaluated(point)
+        for _ in range(_MOST_STEPS):
+            probabilities = np.exp(logs)
+            gradient = flat @ (probabilities * mass - target).ravel() + prior @ point
+            centered = features - np.einsum("fcn,cn->fn", features, probabilities)[:, None]
+            centered *= np.sqrt(probabilities * mass)
+            scaled = centered.reshape(flat.shape)
+            hessian = (scaled @ scaled.T).astype(np.float64)
+            step = np.linalg.solve(hessian + prior, gradient)
+            if gradient @ step < 2 * _SETTLED:
+                point = point - step
+                break
+            while (trial := evaluated(point - step))[0] > loss and np.abs(step).max() > 1e-6:
+                step = step / 2
+            point, (loss, logs) = point - step, trial
+        found = np.zeros(len(self.features))
+        found[free] = point
+        return found, hessian

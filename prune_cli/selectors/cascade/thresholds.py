@@ -1,0 +1,127 @@
+"""Exit thresholds for one order of models: at a price of cost, or within a mean cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prune_cli.core.arrays import Array
+
+# Leads are log odds, rounded down to a step. A cut is the lowest level that leaves.
+LEVELS = 1024
+STEP = 1 / 64
+_BISECTIONS = 10
+_ROUNDING = 1 + 1e-9
+
+
+def levels(leads: Array) -> Array:
+    return np.asarray(np.minimum(leads / STEP, LEVELS - 1).astype(np.int16))
+
+
+def thresholds(cuts: Array) -> Array:
+    return np.where(cuts < LEVELS, cuts * STEP, np.inf)
+
+
+@dataclass(frozen=True)
+class ExitOutcomes:
+    """For each sample, the level of its lead at one exit, and its weighted loss if it leaves."""
+
+    levels: Array
+    losses: Array
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """A cut for each exit, with the mean cost and loss that follow."""
+
+    cuts: Array
+    cost: float
+    loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class ExitTable:
+    """``costs`` is what a sample has cost by each exit. ``weights`` have a mean of 1."""
+
+    exits: Sequence[ExitOutcomes]
+    costs: Array
+    weights: Array
+
+    def priced(self, price: float, reached: Array | None = None) -> tuple[Array, float]:
+        """The cuts that minimize loss + price × cost, and that sum, by backward induction.
+
+        Each cut is judged on all samples, or on those whose ``reached`` exit is no earlier.
+        """
+        cuts = np.zeros(len(self.exits), np.intp)
+        future = self.exits[-1].losses.astype(np.float64)
+        for place in reversed(range(len(self.exits) - 1)):
+            exit_ = self.exits[place]
+            future += price * (self.costs[place + 1] - self.costs[place]) * self.weights
+            gains = future - exit_.losses
+            counted = gains if reached is None else gains * (reached >= place)
+            cuts[place] = LEVELS - _from_top(exit_.levels, counted).argmax()
+            future -= gains * (exit_.levels >= cuts[place])
+        return cuts, float(future.mean() + price * self.costs[0])
+
+    def at_price(self, price: float) -> Cuts:
+        """A second pass judges each cut on the samples that the first pass lets through to it."""
+        return self.measured(self.priced(price, self.reached(self.priced(price)[0]))[0])
+
+    def reached(self, cuts: Array) -> Array:
+        """The exit that each sample takes."""
+        staying, found = np.ones(len(self.weights), bool), np.zeros(len(self.weights), np.int16)
+        for exit_, cut in zip(self.exits[:-1], cuts.tolist(), strict=False):
+            staying &= exit_.levels < cut
+            found += staying
+        return found
+
+    def measured(self, cuts: Array) -> Cuts:
+        reached = self.reached(cuts)
+        loss = sum(float(e.losses @ (reached == place)) for place, e in enumerate(self.exits))
+        cost = np.bincount(reached, self.weights, len(cuts)) @ self.costs
+        cuts = np.where(np.arange(len(cuts)) < reached.max(), cuts, 0)
+        return Cuts(cuts, float(cost / len(reached)), loss / len(reached))
+
+    def within(self, mean_cost: float, prices: Array) -> Cuts:
+        """The least loss found at this mean cost, which the first model must fit.
+
+        Bisection of the price finds cuts on either side of the limit. Cost can jump between two
+        prices, so one cut of each is then moved to spend what is left.
+        """
+        low, high = prices.min(), prices.max()
+        over = self.at_price(low)
+        if over.cost <= mean_cost * _ROUNDING:
+            return over
+        under = self.measured(np.zeros(len(self.exits), np.intp))
+        for _ in range(_BISECTIONS):
+            middle = self.at_price(price := np.sqrt(low * high))
+            if middle.cost <= mean_cost * _ROUNDING:
+                under, high = middle, price
+            else:
+                over, low = middle, price
+        changes = (cuts for side in (under, over) for cuts in self._changes(side, mean_cost))
+        return self.measured(min((under, *changes), key=lambda cuts: cuts.loss).cuts)
+
+    def _changes(self, start: Cuts, mean_cost: float) -> Iterator[Cuts]:
+        """For each exit, the cut that spends most of the limit while the others stay."""
+        reached, size = self.reached(start.cuts), len(self.weights)
+        loss, cost = self.exits[-1].losses, np.full(size, self.costs[-1])
+        for place in reversed(range(len(self.exits) - 1)):
+            exit_, here, old = self.exits[place], reached >= place, LEVELS - start.cuts[place]
+            gains = _from_top(exit_.levels, here * (loss - exit_.losses)) / size
+            saved = _from_top(exit_.levels, here * (cost - self.costs[place]) * self.weights) / size
+            costs = start.cost + saved[old] - saved
+            if (fits := costs <= mean_cost * _ROUNDING)[new := int(fits.argmax())]:
+                cuts = start.cuts.copy()
+                cuts[place] = LEVELS - new
+                yield Cuts(cuts, costs[new], start.loss + gains[old] - gains[new])
+            leaves = exit_.levels >= start.cuts[place]
+            loss = np.where(leaves, exit_.losses, loss)
+            cost[leaves] = self.costs[place]
+
+
+def _from_top(levels: Array, values: Array) -> Array:
+    """The sum of the values on the highest 0, 1, 2 and so on up to all of the levels."""
+    return np.asarray(np.bincount(levels, values, LEVELS + 1)[::-1].cumsum())
