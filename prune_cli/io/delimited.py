@@ -77,7 +77,7 @@ def parse_delimited(text: str, where: str, saved: TextFormat) -> Any:
     names = [*(header or ()), *[""] * width][:width]
     if header and width > 1:
         # Files that were joined end to end repeat their header.
-        table = table.filter(reduce(pc.or_, map(pc.not_equal, table.columns, names)))
+        table = _rows_unlike(table, names, table.columns)
     kept = [i for i in range(width) if names[i] or pc.any(pc.not_equal(table[i], "")).as_py()]
     # Only the first column's lack of a name means something: that it holds the row names.
     names = [
@@ -179,7 +179,7 @@ def _body(text: str, separator: str, width: int, skipped: int, where: str, trim:
     names = unnamed_columns(width)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(text.split("\n", skipped)[-1].encode() + b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, invalid_row_handler=skip
         ),
@@ -189,9 +189,12 @@ def _body(text: str, separator: str, width: int, skipped: int, where: str, trim:
         row = f"the line {examples([misfits[0].text[:60]])}"
         raise _misfit(where, row, misfits[0].actual_columns, width)
     columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    table = pa.table(columns, names=names) if trim else table
-    return table if pc.all(filled).as_py() else table.filter(filled)
+    return _rows_unlike(pa.table(columns, names=names) if trim else table, [""] * width, columns)
+
+
+def _rows_unlike(table: Any, row: Row, columns: Sequence[Any]) -> Any:
+    unlike = reduce(pc.or_, map(pc.not_equal, columns, row))
+    return table if pc.all(unlike).as_py() else table.filter(unlike)
 
 
 def _misfit(where: str, line: str, count: int, width: int) -> InputError:

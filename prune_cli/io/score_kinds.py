@@ -14,6 +14,7 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
 
 SUM_TOLERANCE = 0.01
+_JUDGED_ROWS = 10_000
 SCORE_KINDS = ("probabilities", "logits")
 
 K = TypeVar("K")
@@ -83,6 +84,7 @@ def score_kinds(
 
 def sums_to_one(scores: Array, axis: int = -1) -> bool:
     """Judged by most rows, so that a bad row is reported and changes no meaning."""
+    scores = scores[:: 1 + len(scores) // _JUDGED_ROWS] if axis else scores
     with np.errstate(all="ignore"):
         sums, lowest = scores.sum(axis=axis, dtype=np.float64), scores.min(axis=axis)
     fine = (np.abs(sums - 1) <= 2 * SUM_TOLERANCE) & (lowest > -1e-6)

@@ -43,7 +43,7 @@ def split_array(
     """The models in an array. ``whole`` gives its name and origin."""
     where = f"{table.name}: {whole.described}, of shape {array.shape},"
     axes = options.axes if len(options.axes) == array.ndim else ()
-    ids = array.dtype.kind not in "biuf" or not (cells.fractions(array).any() or sums_to_one(array))
+    ids = array.dtype.kind not in "biuf" or not (sums_to_one(array) or cells.fractions(array).any())
     if options.scores == TOP_K and ids and array.ndim == 2 and "model" not in axes:
         first = array[0] if axes == ("class", "sample") else array[:, 0]
         return [Output(whole.model, whole.origin, Column("", pa.array(first)).values)]

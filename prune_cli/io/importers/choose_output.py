@@ -10,7 +10,7 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.array_axes import KnownTargets
-from prune_cli.io.importers.class_columns import is_run, loose_key
+from prune_cli.io.importers.class_columns import is_run, loose_key, probe
 from prune_cli.io.importers.options import TOP_K, ImportOptions
 from prune_cli.io.importers.outputs import CONFIDENCE, Output
 from prune_cli.io.importers.raw_tables import Column
@@ -119,7 +119,9 @@ def _by_rank(output: Output, options: ImportOptions) -> bool:
         return False
     if not is_run(output.classes or (0,)) or (output.width == 2 and sums_to_one(scores)):
         return False
+    with np.errstate(invalid="ignore"):
+        if any((np.diff(rows.astype(float)) > 0).any() for rows in (probe(scores), scores)):
+            return False
     telling = len(scores) >= _TELLING_ROWS or options.scores == TOP_K or not sums_to_one(scores)
     varied = (scores != scores[0]).any() and (output.width > 2 or not (scores < 0).any())
-    with np.errstate(invalid="ignore"):
-        return bool(telling and varied and not (np.diff(scores.astype(float)) > 0).any())
+    return bool(telling and varied)

@@ -250,7 +250,7 @@ def _placed(output: Output, classes: list[Label], matched: Matched) -> Array:
             f"Model {output.model!r}: {output.described} is read as the probability of the first "
             f"class, {classes[0]!r}."
         )
-    placed = np.column_stack([1 - scores, scores]) if output.width == 1 else scores
+    placed = np.hstack([1 - scores, scores]) if output.width == 1 else scores
     order = class_codes(names if names and output.width > 1 else classes)
     if list(order) != list(class_codes(matched.classes)):
         scores = np.zeros((len(scores), len(matched.classes)), scores.dtype)

@@ -77,6 +77,9 @@ def _joined(
     keys = [key for found in roles if (key := found.get("id") or found.get("index"))]
     # A count of the rows that starts again in each file is no id.
     keyed = len(keys) == len(files) and not all(key.is_counter for key in keys)
+    shared = not keyed or keys[1].text.index(keys[0].text[0]).as_py() >= 0
+    if shared and not (how or named):
+        return files
     sizes = [len(key.text.unique()) for key in keys]
     union = len(pa.concat_arrays([key.text for key in keys]).unique()) if keyed else None
     if not (how or named or union == sum(sizes)):

@@ -148,7 +148,9 @@ def _plain(entry: Any) -> Any:
         entry = _from_arrow(entry)
     if not isinstance(entry, np.ndarray):
         return entry
-    entry = entry.astype(str if entry.dtype.kind == "S" else entry.dtype.newbyteorder("="))
+    entry = entry.astype(
+        str if entry.dtype.kind == "S" else entry.dtype.newbyteorder("="), copy=False
+    )
     if entry.dtype == np.float16:
         entry = entry.astype(np.float32)
     if entry.ndim > 1 and entry.shape[-1] == 1:

@@ -41,7 +41,6 @@ def join(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[list[Pars
             file.roles.pop("index", None)
     keys = {file: key for file in files if (key := key_column(file))}
     first = next(iter(keys), files[0])
-    n_seen = _count_ids(keys, first, options.intersect) if keys else len(first)
     places = {
         file: cells.numbers(pc.index_in(keys[first].text, key.text).fill_null(-1))
         for file, key in keys.items()
@@ -50,23 +49,23 @@ def join(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[list[Pars
     kept = np.flatnonzero(
         np.all([np.ones(len(first)), *(at >= 0 for at in places.values())], axis=0)
     )
+    n_seen = len(first)
+    if len(kept) < n_seen or any(len(file) > n_seen for file in keys if file.outputs):
+        n_seen = _count_ids(keys, first, options.intersect)
     if not len(kept):
         raise InputError(f"{first.name}: none of its ids is in every file.")
     for file in (file for file in files if file not in keys):
         _require_same_rows(file, first, {other: at[kept] for other, at in places.items()})
-    joined = [file.take(places[file][kept] if file in places else kept) for file in files]
-    _require_same_samples(joined)
-    return joined, n_seen
+    files = [file.take(places[file][kept] if file in places else kept) for file in files]
+    _require_same_samples(files)
+    return files, n_seen
 
 
 def _count_ids(keys: dict[ParsedFile, Column], first: ParsedFile, intersect: bool) -> int:
     """How many ids the models have between them. A file of labels may have more."""
-    own, ids = keys[first].text, {file: key.text for file, key in keys.items()}
-    others = {file: text for file, text in ids.items() if text != own}
-    everyone = own
-    for text in (text for file, text in others.items() if file.outputs):
-        everyone = pa.concat_arrays([everyone, text.filter(pc.invert(pc.is_in(text, everyone)))])
-    for file, text in ({first: own} | others).items() if others else ():
+    ids = {file: key.text for file, key in keys.items()}
+    everyone = pc.unique(pa.chunked_array(own for f, own in ids.items() if f.outputs or f is first))
+    for file, text in ids.items():
         lacking = everyone.filter(pc.invert(pc.is_in(everyone, text)))
         if not len(lacking):
             continue

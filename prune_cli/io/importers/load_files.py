@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+
 from prune_cli.core.errors import PruneError
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.formats import load_table
 from prune_cli.io.importers.json_shapes import NoTableError
 from prune_cli.io.importers.options import ImportOptions, is_named
-from prune_cli.io.importers.raw_tables import ROW_NAMES, RawTable, is_nameless
+from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable, is_nameless
 from prune_cli.io.importers.sample_columns import id_rank
 from prune_cli.io.importers.sources import SAFETENSORS, stem_and_format
 from prune_cli.io.tables import EXCEL
@@ -25,10 +27,11 @@ def load_tables(
     """The tables, and the files that are skipped, which those ``named`` by the user never are."""
     labels = Path(options.labels).resolve() if options.labels else None
     tables: dict[Path, RawTable] = {}
+    first: dict[str, Column] = {}
     errors: dict[Path, PruneError] = {}
     for path in (path for path in paths if path.resolve() != labels):
         try:
-            tables[path] = load_table(path, options)
+            tables[path] = _compact(load_table(path, options), first, options)
         except PruneError as error:
             errors[path] = error
     required = {*map(Path, named), *filter(_has_model_name, paths)}
@@ -47,6 +50,18 @@ def load_tables(
         everything = replace(options, exclude=(), prediction_column=(), met=set())
         result.append(replace(load_table(Path(options.labels), everything), holds_labels=True))
     return result, [path for path in (*errors, *tables) if path not in kept]
+
+
+def _compact(table: RawTable, first: dict[str, Column], options: ImportOptions) -> RawTable:
+    """Keep numbers without their text, and the ids and labels that files repeat only once."""
+    columns = []
+    for column in table.columns:
+        named = is_named(column.name, options.named_columns.values())
+        if column.values.type == pa.int64() or (column.fractional and not named):
+            column = Column(column.name, column.values)
+        earlier = first.setdefault(column.name, column)
+        columns.append(earlier if earlier.saved == column.saved else column)
+    return replace(table, columns=tuple(columns))
 
 
 def _is_comparable(table: RawTable, sizes: set[int]) -> bool:

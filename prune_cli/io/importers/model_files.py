@@ -87,7 +87,7 @@ def _parse_all(tables: Sequence[RawTable], options: ImportOptions) -> list[Parse
     labels |= _label_files(tables, options)
     tables = [table for table in tables if table not in labels]
     predicted = any(words.has_word(name, words.OUTPUT) for t in tables for name in t.names)
-    known = KnownTargets(predicted=predicted and not labels)
+    known = KnownTargets(predicted=predicted and len(tables) > 1 and not labels)
     for file in labels.values():
         known = known.with_labels(file.roles["label"], options)
     known = replace(known, classes=options.classes or known.classes)

@@ -54,7 +54,9 @@ class ParsedFile:
         """An error that names the first row of a mask, as its file numbers it."""
         place, ids = int(bad.argmax()), self.roles.get("id")
         file, row = self.table.locate(place)
-        where = f"row {row}" + (f" (id {ids.saved[place].as_py()!r})" if ids else "")
+        where = f"row {row}" + (
+            f" (id {ids.text[place].as_py()!r})" if ids and ids.text[place].is_valid else ""
+        )
         more = f" and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
         return InputError(f"{file}: {what}, {where}{more}: {message}")
 

@@ -79,9 +79,10 @@ def _error(file: ParsedFile, output: Output, bad: Array, message: str) -> InputE
 def _finite(
     file: ParsedFile, output: Output, scores: Array, options: ImportOptions
 ) -> tuple[Array, str]:
-    if (bad := np.isinf(scores[:, 0])).any() and not options.intersect:
+    if (infinite := np.isinf(scores)).any() and not options.intersect:
+        bad = np.asarray(infinite.any(axis=1))
         raise _error(file, output, bad, "a value is infinite.\nTo drop such rows, use --intersect.")
-    return np.where(bad[:, None], np.nan, scores) if bad.any() else scores, ""
+    return np.where(infinite, np.nan, scores) if infinite.any() else scores, ""
 
 
 def _from_logits(
@@ -108,7 +109,8 @@ def _checked(
     file: ParsedFile, output: Output, scores: Array, options: ImportOptions
 ) -> tuple[Array, str]:
     separate = scores.shape[1] == 1 or options.multilabel
-    outside = np.isinf(scores) | (scores < -1e-6) | (separate & (scores > 1 + 1e-6))
+    scores = _finite(file, output, scores, options)[0]
+    outside = (scores < -1e-6) | (separate & (scores > 1 + 1e-6))
     if outside.any():
         causes = [
             "If these are logits, use --scores logits.",

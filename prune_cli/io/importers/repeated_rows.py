@@ -20,9 +20,9 @@ def one_row_each(file: ParsedFile, key: Column, average: bool) -> ParsedFile:
     """The file with a row for each id, in the order in which they first appear."""
     if key.text.null_count:
         raise file.error(f"column {key.name!r}", cells.missing(key.text), "the id is missing.")
-    samples = cells.numbers(key.text.dictionary_encode().indices)
-    if samples.max() + 1 == len(samples):
+    if key.unique or len(key.text.unique()) == len(key):
         return file
+    samples = cells.numbers(key.text.dictionary_encode().indices)
     first, counts = np.unique(samples, return_index=True, return_counts=True)[1:]
     varying = {role for role, column in file.roles.items() if not column.is_constant_in(key)}
     conflict = sorted(varying - {"fold", "index", "id"})

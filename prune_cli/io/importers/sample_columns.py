@@ -160,7 +160,7 @@ def _id_column(table: RawTable, label: Column | None, spare: bool) -> Column | N
     # A patient's id may repeat beside the name of each image, but a row number hides no repeat.
     sound = [c for c in named if id_rank(c) > 1 and c.unique and not c.is_counter]
     for column in named:
-        if 2 * len(column.saved.unique()) > len(column):
+        if column.unique or 2 * len(column.saved.unique()) > len(column):
             return column if column.unique or not sound else sound[0]
     # Top-k class ids may have no repeat, but then neither has the next of their columns.
     only_integers = all(
@@ -177,7 +177,7 @@ def _id_column(table: RawTable, label: Column | None, spare: bool) -> Column | N
         predicts = words.has_word(column.name, words.OUTPUT) or (
             label is not None and set(column.distinct) <= set(label.distinct)
         )
-        if likely and not predicts and len(column.distinct) == len(column):
+        if likely and not predicts and column.unique and not column.values.null_count:
             return column
     # An id that repeats is taken as well, so that the join reports it.
     repeating = [column for column in named if repeats_samples(column, label)]
