@@ -127,7 +127,7 @@ def far_below(
     found = [
         entry
         for place, entry in enumerate(suspects)
-        if fall(entry) > noise * scores.margin(place, None, 0.9999)
+        if fall(entry) > noise * scores.margin(place, None, 0.999)
         and fall(entry) > 2 / 3 * metric.sign * (entry.recorded - chance[place])
     ]
     if not found:
