@@ -12,6 +12,18 @@ def check(predictions: Pool) -> Check:
 
     Bad cells, which stop every other function, are findings here.
 
+    Parameters
+    ----------
+    predictions : Predictions, path or frame
+        Of any task, with or without labels.
+
+    Returns
+    -------
+    Check
+        The pool's ``task``, ``samples`` and ``classes``; its ``models``, each with its ``kind``
+        and its ``score`` on ``metric``; and the ``findings``, each with a ``kind``, a ``message``
+        and the ``models`` that it concerns.
+
     Examples
     --------
     >>> from prune_cli import from_arrays

@@ -25,13 +25,21 @@ def information(
 
     Parameters
     ----------
-    estimator
+    predictions : Predictions, path or frame
+        Labelled, with one class a sample.
+    estimator : str or sequence of str
         ``exact``, ``brownK``, ``mtiK``, ``ctK`` or ``ctsK``, or several of them. The default is
         ``ct2``, or a cheaper one, with a warning, for a pool where that takes over a minute.
-    selection
+    selection : Selection, optional
         Measure only the models that it keeps.
-    curve
+    curve : bool
         Also give error, relevancy and diversity as the models join one by one.
+
+    Returns
+    -------
+    Information
+        ``relevancy`` and ``diversity`` in bits by the first estimator, ``estimates`` by each of
+        them, and the ``curve`` if it was asked for.
 
     Examples
     --------

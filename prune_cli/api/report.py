@@ -14,7 +14,7 @@ from prune_cli.core.selection import Selection
 from prune_cli.render.report.report_data import ReportData, report_data
 
 # The options that say how to describe a selection. The others say how to make one.
-_DESCRIBING = {"costs", "metric", "measure", "pv_weights"}
+_DESCRIBING = {"costs", "metric", "minimize", "metric_input", "measure", "pv_weights"}
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,24 @@ def report(
 ) -> Report:
     """Say what to keep, what that saves and what it loses, and draw the reasons.
 
-    Without a ``selection`` one is made, with the ``options`` of `select`. With one, the options
-    may be ``costs``, ``metric``, ``measure`` and ``pv_weights``. ``test`` holds the same models'
-    predictions on samples that played no part in choosing them.
+    It needs the ``report`` extra.
+
+    Parameters
+    ----------
+    predictions : Predictions, path or frame
+        The labelled pool that the models are, or were, chosen from.
+    selection : Selection, optional
+        Describe this one. Without it, one is made.
+    test : Predictions, path or frame, optional
+        The same models' predictions on samples that played no part in choosing them.
+    **options
+        Those of `select`. With a ``selection``, only ``costs``, ``metric``, ``minimize``,
+        ``metric_input``, ``measure`` and ``pv_weights``.
+
+    Returns
+    -------
+    Report
+        ``html`` is the whole page, ``selection`` what it describes, and ``warnings`` those on it.
 
     Examples
     --------

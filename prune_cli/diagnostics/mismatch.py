@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -15,30 +15,71 @@ import numpy as np
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.batch import Batch, Part, Request
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.fingerprint import Checksum
 from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import EachModel, Predictor
 from prune_cli.core.sample_columns import with_codes
-from prune_cli.core.scoring import score_candidates
+from prune_cli.core.scoring import observe, score_candidates
 
 # Classes are tried in other orders up to this many. Beyond it, `far_below` still applies.
 _MOST_CLASSES = 2000
 _MOST_SUSPECTS = 16
 
 
-def require_class_order(
-    predictions: Predictions, predictor: Predictor, accuracy_lost: float = 0.0
-) -> None:
+@dataclass(frozen=True, eq=False)
+class FileSums:
+    """What one pass gathers for these checks. A sum that does not apply is empty.
+
+    Attributes
+    ----------
+    own : (n_models,), each model's values of a metric that streams
+    hits : (predicted, true), how many rows have each pair of classes
+    """
+
+    checksum: int
+    total: float
+    own: Array
+    hits: Array
+
+    def __add__(self, other: FileSums) -> FileSums:
+        return FileSums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+def file_sums(predictions: Predictions, predictor: Predictor, metric: Metric | None) -> FileSums:
+    size = predictions.n_classes * (predictions.n_classes <= _MOST_CLASSES)
+    metric = metric if metric and metric.streams else None
+    scores = predictor.reads_scores or bool(metric and metric.needs_outputs)
+    work = partial(_sums, Checksum.of(predictions), predictor, metric, size)
+    return predictions.scan(work, scores=scores and predictions.has_scores)
+
+
+def _sums(
+    checksum: Checksum, predictor: Predictor, metric: Metric | None, size: int, batch: Batch
+) -> FileSums:
+    weights, own = batch.frequencies, np.zeros(0)
+    hits: Array = np.zeros((0, 0))
+    if metric:
+        every = EachModel(predictor.task, range(len(batch.votes)))
+        own = observe(batch, [every], metric) @ weights
+    if size:
+        said, truth = predictor.combine(batch).decisions[0][weights > 0], batch.truth[weights > 0]
+        if predictor.task.exclusive:
+            cells = said.astype(np.intp) * size + truth
+            hits = np.bincount(cells, minlength=size**2).reshape(size, size)
+        else:
+            hits = said.T.astype(np.float64) @ truth
+    return FileSums(checksum(batch), float(weights.sum()), own, hits)
+
+
+def require_class_order(predictions: Predictions, hits: Array, accuracy_lost: float) -> None:
     """Refuse a file whose predictions fit the labels far better under other class names.
 
     A sound model may name a rare class too often, so a reordering must raise the classes' recall
     too, or explain ``accuracy_lost``, which is the models' mean loss since the selection.
     """
-    size = predictions.n_classes
-    if not 1 < size <= _MOST_CLASSES:
+    if not (size := len(hits)):
         return
-    scores = predictions.has_scores and predictor.reads_scores
-    hits = predictions.scan(partial(_hits, predictor, size), scores=scores)
     if (np.diag(hits) >= hits.max(axis=0)).all() or (np.diag(hits) >= hits.max(axis=1)).all():
         return
     from scipy.optimize import linear_sum_assignment
@@ -58,16 +99,6 @@ def require_class_order(
                 f"takes their right answers from {old:,.0f} to {new:,.0f}.\nSave the predictions "
                 "in the selection's order, or give the order of their columns with --classes."
             )
-
-
-def _hits(predictor: Predictor, size: int, batch: Batch) -> Array:
-    """(predicted, true): how many rows have each pair of classes."""
-    counted = batch.frequencies > 0
-    decisions, truth = predictor.combine(batch).decisions[0][counted], batch.truth[counted]
-    if truth.ndim > 1:
-        return np.asarray(decisions.T.astype(np.float64) @ truth)
-    cells = decisions.astype(np.intp) * size + truth
-    return np.bincount(cells, minlength=size**2).reshape(size, size)
 
 
 def _cycles(order: Array) -> Iterator[list[int]]:
@@ -91,13 +122,16 @@ class Recorded:
 
 
 def model_scores(
-    predictions: Predictions, recorded: Mapping[str, float], metric: Metric
+    predictions: Predictions, recorded: Mapping[str, float], metric: Metric, sums: FileSums
 ) -> list[Recorded]:
     """Each model that has a recorded score, with its score on these samples."""
     if not recorded:
         return []
     every = EachModel(predictions.task, range(predictions.n_models))
-    values = score_candidates(predictions, [every], metric, paired=0).values.tolist()
+    if metric.streams:
+        values = metric.from_mean(sums.own / sums.total).tolist()
+    else:
+        values = score_candidates(predictions, [every], metric, paired=0).values.tolist()
     return [
         Recorded(repr(name), replace(every, models=range(i, i + 1)), values[i], recorded[name])
         for i, name in enumerate(predictions.models)

@@ -10,7 +10,7 @@ import numpy as np
 
 from prune_cli.core.cascade import StageExits
 from prune_cli.core.classes import Label
-from prune_cli.core.fingerprint import Checksum, describe_source
+from prune_cli.core.fingerprint import describe_source
 from prune_cli.core.metrics import Metric
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
@@ -20,6 +20,7 @@ from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Selection
 from prune_cli.core.source import Source
 from prune_cli.diagnostics.findings import rare_class_warnings
+from prune_cli.diagnostics.mismatch import file_sums
 from prune_cli.evaluation import held_out
 from prune_cli.evaluation.baseline import Changes, changes
 from prune_cli.evaluation.exits import document_spending
@@ -118,7 +119,8 @@ def evaluate_selection(
     scores, pair = score_candidates(predictions, predictors, metric), predictors[:2]
     values, checker = scores.values.tolist(), GateChecker(gates, _identical(*pair))
 
-    mismatches = held_out.mismatches(documents, predictions, predictors, metric, values)
+    sums = file_sums(predictions, pair[1], held_out.recorded_metric(selection, predictions))
+    mismatches = held_out.mismatches(documents, predictions, predictors, metric, values, sums)
     # Whoever gives --min-score has said how low the scores may be.
     blocking = gates.relative and gates.min_score is None
     (checker.failures if blocking else checker.warnings).extend(mismatches)
@@ -127,7 +129,7 @@ def evaluate_selection(
     checker.check_cost(spending.cost if spending else None)
     slices = tuple(_slices(predictions, pair, metric, checker))
 
-    source = describe_source(predictions, predictions.scan(Checksum.of(predictions), scores=False))
+    source = describe_source(predictions, sums.checksum)
     totals = sum(part.class_counts for part in predictions.parts)
     warnings = [
         *held_out.warnings(selection, predictions, source, [] if baseline else absent),

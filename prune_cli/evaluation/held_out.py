@@ -14,7 +14,13 @@ from prune_cli.core.predictors import Predictor
 from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Selection
 from prune_cli.core.source import ReadOptions, Source
-from prune_cli.diagnostics.mismatch import Recorded, far_below, model_scores, require_class_order
+from prune_cli.diagnostics.mismatch import (
+    FileSums,
+    Recorded,
+    far_below,
+    model_scores,
+    require_class_order,
+)
 from prune_cli.evaluation.gates import Gates
 from prune_cli.evaluation.slices import slice_columns
 
@@ -64,12 +70,22 @@ def _left_out(name: str, options: ReadOptions) -> bool:
     return matched(options.exclude) or bool(options.models and not matched(options.models))
 
 
+def recorded_metric(selection: Selection, predictions: Predictions) -> Metric | None:
+    """The metric on which the selection holds each model's score, if it applies here."""
+    task = predictions.task
+    metric = METRICS[task.name].get(task.metric if task.exclusive else selection.parameters.metric)
+    if metric is None or predictions.are_rounds:
+        return None
+    return metric if predictions.has_scores or not metric.needs_outputs else None
+
+
 def mismatches(
     documents: Sequence[Selection],
     predictions: Predictions,
     predictors: Sequence[Predictor],
     metric: Metric,
     scores: Sequence[float],
+    sums: FileSums,
 ) -> list[str]:
     """Refuse classes that are out of order, and name what scores far below its record.
 
@@ -78,16 +94,14 @@ def mismatches(
     task, selection = predictions.task, documents[0]
     # A baseline is judged on today's predictions, so only its own models matter.
     members = selection.pool if len(documents) == 1 else [m for d in documents for m in d.models]
-    alone = METRICS[task.name].get(task.metric if task.exclusive else selection.parameters.metric)
     if not task.exclusive and len({each.parameters.metric for each in documents}) > 1:
         members = selection.models
     own = {model.name: model.accuracy if task.exclusive else model.score for model in members}
     recorded = {name: score for name, score in own.items() if score is not None}
-    alone = alone if alone and (predictions.has_scores or not alone.needs_outputs) else None
-    models = model_scores(predictions, recorded, alone) if alone else []
-    if task.discrete:
-        lost = [each.recorded - each.score for each in models if task.exclusive]
-        require_class_order(predictions, predictors[1], float(np.mean(lost or 0)))
+    alone = recorded_metric(selection, predictions)
+    models = model_scores(predictions, recorded, alone, sums) if alone else []
+    lost = [each.recorded - each.score for each in models if task.exclusive]
+    require_class_order(predictions, sums.hits, float(np.mean(lost or 0)))
     if alone and (found := far_below(predictions, models, alone, selection.source.samples)):
         return found
     estimate = selection.estimate

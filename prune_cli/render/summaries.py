@@ -108,7 +108,8 @@ def _estimate(selection: Selection) -> Iterator[RenderableType]:
     yield Text.assemble(
         f"Out-of-fold {metric} ",
         (style.score(estimate.selection), "bold"),
-        f", full pool {style.score(estimate.full)} ({wording.folds(estimate)}{better})\n",
+        f", full pool {style.score(estimate.full)} ",
+        f"({wording.folds(selection, estimate)}{better})\n",
         f"Difference {style.difference(estimate.difference, estimate.interval)}\n",
     )
     rows = (

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Estimate, RankedGroup, Selection
+from prune_cli.core.splits import Stratified
 from prune_cli.core.task import TASKS
 from prune_cli.render import text
 
@@ -22,8 +23,11 @@ def rule(selection: Selection) -> str:
     return RULES[selection.combine].description.format(outputs=TASKS[selection.task].outputs)
 
 
-def folds(estimate: Estimate) -> str:
-    return " ".join(filter(None, (str(estimate.folds), estimate.splitter, "folds")))
+def folds(selection: Selection, estimate: Estimate) -> str:
+    """Without classes there is one stratum, so stratified folds are merely shuffled."""
+    plain = estimate.splitter == Stratified.name and not TASKS[selection.task].exclusive
+    kind = "shuffled" if plain else estimate.splitter
+    return " ".join(filter(None, (str(estimate.folds), kind, "folds")))
 
 
 def fitted(selection: Selection) -> Iterator[str]:
@@ -31,7 +35,8 @@ def fitted(selection: Selection) -> Iterator[str]:
     if selection.objective:
         yield f"The method optimized {selection.objective}."
     if selection.intercept:
-        yield f"Intercept: {_numbers(selection.intercept)}."
+        several = "one for each output, in the JSON" if selection.intercept[1:] else ""
+        yield f"Intercept: {several or _numbers(selection.intercept)}."
     if (cuts := selection.thresholds) is None:
         return
     if not TASKS[selection.task].exclusive and selection.classes:

@@ -2,11 +2,13 @@ import os
 import pickle
 import signal
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from prune_cli import read_predictions
 from prune_cli.backends import cluster
+from tests.pools import named, task_pool, write
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,26 @@ def test_a_cluster_gives_the_local_bytes(prune, scheduler, parts, arguments):
     remote = prune(*arguments, parts, "--scheduler", scheduler).stdout
     assert remote == prune(*arguments, parts).stdout
     assert tasks_run(scheduler) >= before + 12
+
+
+@pytest.mark.parametrize("task", ["classification", "regression", "multilabel"])
+def test_a_cluster_checks_evaluates_and_applies_every_task(prune, scheduler, tmp_path, task):
+    outputs, labels = task_pool(task, 4, 400)
+    columns = {"label": labels, "site": np.arange(400) % 3, **named(outputs)}
+    pool = write(tmp_path / "p.parquet", columns, row_group_size=100)
+    ruined = write(tmp_path / "r.parquet", columns | {"label": labels[::-1]}, row_group_size=100)
+    flags, chosen = ("--task", task, "--slice-column", "site"), tmp_path / "s.json"
+    prune("select", pool, *flags, "--size", 2, "--folds", 0, "-o", chosen)
+    by_class = [] if task == "regression" else ["--max-class-drop", 9]
+    for code, *words in (
+        (0, "select", pool, "--method", "blend"),
+        (0, "check", pool),
+        (0, "apply", chosen, pool),
+        (0, "evaluate", chosen, pool, "--max-slice-drop", 9, *by_class),
+        (1, "evaluate", chosen, ruined, "--max-drop", 9),
+    ):
+        remote = prune(*words, *flags, "--scheduler", scheduler, code=code).stdout
+        assert remote == prune(*words, *flags, code=code).stdout
 
 
 def test_a_worker_killed_midway_changes_nothing(prune, scheduler, parts, tmp_path_factory):

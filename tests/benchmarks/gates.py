@@ -20,7 +20,12 @@ CASES = [
     ("10 classes of 1,000, all at the limit", [1000] * 10, [LIMIT] * 10, {"max_class_drop": LIMIT}),
     ("the same in groups of 10 like rows", [1000] * 10, [LIMIT] * 10, SLICE | {"group_size": 10}),
     *(
-        (f"10 classes of {n:,}, one loses {drop:.0%}", [n] * 10, [drop, *[0] * 9], {"max_class_drop": LIMIT})
+        (
+            f"10 classes of {n:,}, one loses {drop:.0%}",
+            [n] * 10,
+            [drop, *[0] * 9],
+            {"max_class_drop": LIMIT},
+        )
         for n, drop in ((50, 0.18), (100, 0.18), (200, 0.18), (400, 0.1), (1000, 0.06))
     ),
     *(

@@ -64,11 +64,8 @@ def report_data(
     """Both pools must have been opened with the selection's models and classes."""
     predictions.require_labels("the report")
     saving = Saving.of(selection, predictions.models, settings.costs)
-    metric = (
-        {"metric": settings.metric_function or settings.metric}
-        if "metric" in settings.given
-        else {}
-    )
+    chosen = {"metric": settings.metric_function or settings.metric, "minimize": settings.minimize}
+    metric = chosen | {"metric_input": settings.metric_input} if "metric" in settings.given else {}
     own = evaluate_selection(selection, predictions, metric, Gates())
     tested = evaluate_selection(selection, test, metric, Gates()) if test else None
     headline = HeadlineScore.of(selection, own, tested)

@@ -66,7 +66,8 @@ def class_bars(figure: Figure, changes: Sequence[SliceScore]) -> None:
     lows, highs = zip(*(change.interval or (0, 0) for change in changes), strict=True)
     axes.hlines(rows, lows, highs, INK, lw=0.9)
     axes.axvline(0, color=GRAY, linewidth=0.8)
-    reach = 1.05 * max(0.01, -min(lows), max(highs))
+    # The interval of one tiny class must not flatten every bar.
+    reach = 1.05 * max(0.01, min(max(-min(lows), max(highs)), max(0.1, 2 * max(map(abs, gaps)))))
     axes.set(xlim=(-reach, reach), ylim=(len(changes) - 0.4, -0.6))
     axes.set_xlabel("Change in recall from the full pool, in points")
     axes.xaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):zg}".replace("-", "−"))
