@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,8 @@ _FEW_CLASSES = 16
 _MAJORITY = 0.501
 # Settled samples are set aside only if the rest are at most this share of the batch.
 _WORTH_COPYING = 0.8
+_MANY_MODELS = 64
+_SIZE_STEPS = (2, 5, 12, 40)
 
 
 class Mean(WeightedPredictor):
@@ -135,12 +138,26 @@ class _VotedClasses(Combined):
         # With over half of the weight the true class wins, and with none it loses.
         share = self.true_class_probability
         correct: Array = share > _MAJORITY
-        open_ = np.flatnonzero((~correct & (share > 0)).any(axis=0))
-        if len(open_) > _WORTH_COPYING * len(self.batch):
-            return np.asarray(self._winners() == self.batch.truth)
-        if len(open_):
-            correct[:, open_] = self._on(open_)._winners() == self.batch.truth[open_]
+        undecided = ~correct & (share > 0)
+        for rows, part in self._parts():
+            open_ = np.flatnonzero(undecided[rows].any(axis=0))
+            if len(open_) > _WORTH_COPYING * len(self.batch):
+                correct[rows] = part._winners() == self.batch.truth
+            elif len(open_):
+                correct[np.ix_(rows, open_)] = part._on(open_)._winners() == self.batch.truth[open_]
         return correct
+
+    def _parts(self) -> Iterator[tuple[Array, _VotedClasses]]:
+        """Small ensembles leave many samples open, but use few models: they are counted apart."""
+        weights = self.predictor.weights
+        sizes = np.digitize(np.count_nonzero(weights, axis=1), _SIZE_STEPS)
+        if self.predictor.reads_scores or weights.shape[1] < _MANY_MODELS:
+            yield np.arange(len(weights)), self
+            return
+        for rows in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+            used = weights[rows].any(axis=0)
+            predictor = self.predictor.with_weights(weights[rows][:, used])
+            yield rows, type(self)(predictor, replace(self.batch, votes=self.batch.votes[used]))
 
     def _on(self, samples: Array) -> _VotedClasses:
         return type(self)(self.predictor, self.batch.samples(samples))

@@ -55,8 +55,9 @@ def group_measures(groups: Array, counts: PairCounts, tallies: Array) -> dict[st
     size = members.sum(axis=1)
     minority, flawless = tallies / counts.total
     accuracy = members @ counts.accuracy / size
-    error = members @ np.diag(counts.both_wrong) / counts.total / size
-    split = np.einsum("gm,gm->g", members @ counts.only_first, members) / counts.total
+    split = size**2 * accuracy - (members @ counts.both_right * members).sum(1) / counts.total
+    # Rounding must not hide a zero, which makes some measures 0/0.
+    error, split = np.where(1 - accuracy > TIE, 1 - accuracy, 0), split * (split > TIE * size**2)
     disagreement = ratio(2 * split, size * (size - 1))
     kw = split / size**2
     flawed = np.where(1 - flawless > TIE, 1 - flawless, 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from prune_cli.core.arrays import Array
@@ -10,7 +12,7 @@ from prune_cli.diversity.counts import PairCounts
 from prune_cli.grouping.trimming import GroupLoss, distinct, fit_groups
 
 RIDGE_SAMPLES = 100
-IMITATION = 0.3
+IMITATION = 0.2
 # A model whose squared error is this many times the median is no part of the pool's consensus.
 WILD = 4
 # A pool of this many outputs has one candidate scored on its samples, a pool half its size two.
@@ -33,24 +35,31 @@ def group_loss(counts: PairCounts, model_weights: Array, order: Array, *, votes:
     return GroupLoss(products + np.diag(own * RIDGE_SAMPLES / counts.size), model_weights, order)
 
 
-def candidates(groups: Array, loss: GroupLoss, budget: Budget, n_outputs: float) -> Array:
-    """Each group cut to its best models, and cut to its least loss; and the best model alone.
-
-    The more outputs the pool holds, the more it costs to score a candidate and the better the
-    loss tells them apart. So only those of least loss stay, beside the runs of best models.
-    """
-    order = loss.order
-    alone = budget.fill(order.tolist())[order].argmax() == np.argsort(order)
-    found = [fit_groups(groups, order, budget), loss.trim(groups, budget.or_default())]
-    found += [alone[None]] * budget.allows(alone)
-    every = distinct(np.concatenate(found))[0]
-    if budget.unlimited and len(every) > 1:
-        every = every[~every.all(axis=1)]
-    ranked = every[:, order]
-    stays = (ranked[:, :-1] >= ranked[:, 1:]).all(axis=1)
-    stays |= (every == budget.fill(order.tolist())).all(axis=1)
+def candidates(
+    groups: Array, loss: GroupLoss, budgets: Sequence[Budget], n_outputs: float
+) -> list[Array]:
+    """For each budget: each group cut to its best models and to its least loss; the best model."""
+    order, found = loss.order, []
     scored = max(FEWEST_SCORED, int(SCORED_OUTPUTS / n_outputs))
-    if scored < len(every):
-        stays[np.argsort(loss(every).astype(np.float32), kind="stable")[:scored]] = True
-        return np.asarray(every[stays])
-    return every
+    subsets = loss.trim(groups, [budget.or_default() for budget in budgets])
+    for budget, trimmed in zip(budgets, subsets, strict=True):
+        top = budget.fill(order.tolist())
+        alone = np.arange(len(order)) == order[top[order].argmax()]
+        cuts = [fit_groups(groups, order, budget), trimmed, *[alone[None]] * budget.allows(alone)]
+        every = distinct(np.concatenate(cuts))[0]
+        if budget.unlimited and len(every) > 1:
+            every = every[~every.all(axis=1)]
+        found.append(every if len(every) <= scored else _shortlist(every, loss, top, scored))
+    return found
+
+
+def _shortlist(groups: Array, loss: GroupLoss, top: Array, size: int) -> Array:
+    """The groups of least loss, and those that are simply the best few models by the metric.
+
+    The more outputs a pool holds, the more it costs to score a group, and the better the loss
+    tells the groups apart.
+    """
+    ranked = groups[:, loss.order]
+    stays = (ranked[:, :-1] >= ranked[:, 1:]).all(axis=1) | (groups == top).all(axis=1)
+    stays[np.argsort(loss(groups).astype(np.float32), kind="stable")[:size]] = True
+    return np.asarray(groups[stays])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,12 +10,11 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.settings import Settings
-from prune_cli.grouping.graph import to_networkx
 from prune_cli.grouping.operators import first_fit, pmx, sort_by_color, swap
 
-# networkx's DSATUR takes cubic time: 0.03 s on 128 dense nodes and 2 s on 500.
-DSATUR_SEED_MODELS = 128
 STALL = 10
+# A generation's time grows with the graph, so one of more models than this is given up sooner.
+STALL_MODELS = 100
 PUBLISHED_STALL = 50
 
 
@@ -27,10 +27,20 @@ class Colorings:
 
 
 def dsatur(adjacency: Array) -> Array:
-    import networkx as nx
+    """Brélaz (1979): next color the model whose neighbors have the most colors, then edges.
 
-    colors = nx.greedy_color(to_networkx(adjacency), "DSATUR")
-    return np.array([colors[model] for model in range(len(adjacency))])
+    It gives networkx's colors. That takes cubic time, which is seconds on 500 models.
+    """
+    n_models, urgency = len(adjacency), adjacency.sum(axis=1)
+    colors = np.empty(n_models, np.intp)
+    barred = np.zeros((urgency.max() + 1, n_models), bool)
+    for _ in range(n_models):
+        model = urgency.argmax()
+        colors[model] = color = barred[:, model].argmin()
+        urgency += n_models * (adjacency[model] > barred[color])
+        urgency[model] = -(n_models**2)
+        barred[color] |= adjacency[model]
+    return colors
 
 
 def color_dsatur(adjacency: Array, settings: Settings, rng: np.random.Generator) -> Colorings:
@@ -41,12 +51,14 @@ def color_dsatur(adjacency: Array, settings: Settings, rng: np.random.Generator)
 def color_genetic(adjacency: Array, settings: Settings, rng: np.random.Generator) -> Colorings:
     """Mi & Lu's genetic algorithm, with binary tournaments to choose the parents."""
     n_models = len(adjacency)
+    if not (settings.published or adjacency.any()):
+        return Colorings(np.zeros((1, n_models), np.intp), (1,))
     orders = rng.permuted(np.tile(np.arange(n_models), (settings.population, 1)), axis=1)
     if not settings.published:
         orders[0] = np.argsort(-adjacency.sum(axis=1), kind="stable")
-        if n_models <= DSATUR_SEED_MODELS:
-            orders[1] = np.argsort(dsatur(adjacency), kind="stable")
-    stall = settings.stall or (PUBLISHED_STALL if settings.published else STALL)
+        orders[1] = np.argsort(dsatur(adjacency), kind="stable")
+    usual = min(STALL, math.ceil(STALL * STALL_MODELS / n_models))
+    stall = settings.stall or (PUBLISHED_STALL if settings.published else usual)
     fewest_possible = 0 if settings.published else _clique_size(adjacency)
     history: list[int] = []
     found: list[Array] = []

@@ -25,10 +25,14 @@ REPLICATES = 20
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """Groups, as an (n_groups, n_models) mask, that compete on the samples of some blocks."""
+    """Groups, as an (n_groups, n_models) mask, that compete on the samples of some blocks.
+
+    ``losses`` holds each one's `GroupLoss`, if there is a guard.
+    """
 
     blocks: Blocks
     groups: Array
+    losses: Array | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +41,12 @@ class GroupScores:
     Attributes
     ----------
     metric : each group's score
-    squared_error : only for a metric of decisions, which leaves many groups level
+    squared_error : for classes, the square of the weight that misses the true one
     tallies : (3, n_groups) the sums of `tally_groups` and of right decisions; 0 for regression
     """
 
     metric: Scores
-    squared_error: Scores | None
+    squared_error: Scores
     tallies: Array
 
 
@@ -51,8 +55,6 @@ def score_groups(
     predictions: Predictions,
     pool: WeightedPredictor,
     metric: Metric,
-    *,
-    errors: bool,
 ) -> list[GroupScores]:
     """Each group is combined once, and its values are summed over the blocks of each contest."""
     if not contests:
@@ -61,7 +63,7 @@ def score_groups(
     rows = np.split(
         places, np.cumsum([len(contest.groups) for contest in contests[:-1]], dtype=int)
     )
-    paired = None if errors else 0
+    paired = 0 if contests[0].losses is None else None
     # Without folds, a file's own fold column says nothing of the blocks.
     trained = [contest.blocks if predictions.n_folds else () for contest in contests]
     work = _Pass(every, trained, rows, pool, metric, paired)
@@ -73,7 +75,7 @@ def score_groups(
             values.scores(metric)
             if metric.streams
             else score(predictions.only_blocks(c.blocks), [_predictor(pool, c.groups)]),
-            None if metric.needs_outputs else squared_error.scores(),
+            squared_error.scores(),
             tallies,
         )
         for c, (values, squared_error, tallies) in zip(contests, sums, strict=True)
@@ -120,11 +122,11 @@ class _Pass:
     def _observe(self, combined: Combined) -> tuple[Array, Array, Array]:
         """The metric's values, the squared error and the right decisions; empty if not needed."""
         task, metric = self.pool.task, self.metric
-        squared = right = values = np.zeros((0, 0))
-        if task.exclusive and not self.pool.reads_scores:
-            squared = np.square(1 - combined.true_class_probability)
-        elif not metric.needs_outputs:
-            squared = combined.squared_error
+        right = values = np.zeros((0, 0))
+        if task.exclusive:
+            squared = np.square(1 - combined.true_class_probability, dtype=np.float64)
+        else:
+            squared = combined.squared_error / combined.outputs.shape[2]
         if task.discrete:
             right = combined.correct if task.exclusive else combined.correct.mean(axis=2)
         if metric.streams:

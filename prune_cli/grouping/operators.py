@@ -20,11 +20,11 @@ def first_fit(adjacency: Array, orders: Array, expected_colors: int = 32) -> Arr
     found = np.empty_like(turns)
     room = expected_colors + 2
     while True:
-        # Bit m of barred[order, :, color] says that model m has a neighbor of that color.
-        barred = np.zeros((n_orders, neighbors.shape[1], room), np.uint8)
+        # Bit m of barred[order, color] says that model m has a neighbor of that color.
+        barred = np.zeros((n_orders, room, neighbors.shape[1]), np.uint8)
         for turn in range(n_models):
-            found[turn] = color = (barred[rows, bytes_[turn]] & bits[turn]).argmin(axis=1)
-            barred[rows, :, color] |= neighbors[turns[turn]]
+            found[turn] = color = (barred[rows, :, bytes_[turn]] & bits[turn]).argmin(axis=1)
+            barred[rows, color] |= neighbors[turns[turn]]
         if found.max() < room - 1:
             break
         room *= 2

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,14 +16,13 @@ from prune_cli.core.settings import Settings
 from prune_cli.diversity.counts import PairCounts
 from prune_cli.diversity.nonpairwise import GROUP_MEASURES, ambiguity, group_measures
 from prune_cli.grouping.entropy import entropy_scores
-from prune_cli.grouping.measuring import GroupScores
+from prune_cli.grouping.measuring import Contest, GroupScores
 
 SCORED_MEASURES = ("kw", "kappa", "entropy", "theta", "gd")
 RANKINGS = {"score": 1, **GROUP_MEASURES, "accuracy": 1}
-# The guard, in paired standard errors. A metric of decisions is too noisy to be held closely, so
-# the groups that it lets through are then held closely to the least squared error.
-CLOSE = 0.5
-LOOSE = 1.0
+# The guard's two tests, in paired standard errors. The metric alone is too noisy to hold closely.
+METRIC_ERRORS = 1.0
+LOSS_ERRORS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ def require_ranking(settings: Settings, *, discrete: bool) -> None:
 
 
 def rank_groups(
-    groups: Array,
+    contest: Contest,
     found: GroupScores,
     counts: PairCounts,
     model_weights: Array,
@@ -75,26 +74,23 @@ def rank_groups(
     metric: Metric,
 ) -> Ranking:
     """The groups that pass the guard come first, and the most diverse first among them."""
-    accuracy = None
+    groups, accuracy = contest.groups, None
     if counts.both_right.size:
         measures = group_measures(groups, counts, found.tallies[:2])
         weights, score = _entropy_weighted(measures, settings.absolute_kappa)
         accuracy = found.tallies[2] / counts.total
-        key = (
-            RANKINGS[settings.rank_by]
-            * (measures | {"score": score, "accuracy": accuracy})[settings.rank_by]
-        )
+        columns = measures | {"score": score, "accuracy": accuracy}
+        key = RANKINGS[settings.rank_by] * columns[settings.rank_by]
     else:
         key = ambiguity(groups * model_weights, counts)
         measures, weights = {"ambiguity": key}, {"ambiguity": 1.0}
         score = ratio(key, key.sum(), 1 / len(key))
     passed: Array = np.ones(len(groups), bool)
-    if is_guarded(settings):
-        passed = near_best(
-            found.metric, metric.sign, passed, CLOSE if metric.needs_outputs else LOOSE
-        )
-        if found.squared_error and settings.rank_by != "accuracy":
-            passed = near_best(found.squared_error, -1, passed, CLOSE)
+    if contest.losses is not None:
+        passed = near_best(found.metric, metric.sign, passed, METRIC_ERRORS)
+        if settings.rank_by != "accuracy":
+            losses = replace(found.squared_error, values=contest.losses)
+            passed = near_best(losses, -1, passed, LOSS_ERRORS)
     sides = np.flatnonzero(passed), np.flatnonzero(~passed)
     order = np.concatenate([side[best_first(key[side])] for side in sides])
     return Ranking(groups, measures, score, accuracy, found.metric.values, weights, passed, order)

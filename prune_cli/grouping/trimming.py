@@ -69,25 +69,32 @@ class GroupLoss:
         weights = groups * self.model_weights
         return np.asarray(((weights @ self.products) * weights).sum(1) / weights.sum(1) ** 2)
 
-    def trim(self, groups: Array, budget: Budget) -> Array:
-        """Each group's subset with the least loss that forward selection finds within the budget.
+    def trim(self, groups: Array, budgets: Sequence[Budget]) -> list[Array]:
+        """For each budget, each group's subset of least loss that forward selection finds.
 
-        A group that holds nothing that the budget allows has no row.
+        A group that holds nothing that the budget allows has no row. Budgets that limit the size
+        alone share one search.
         """
-        charges = np.array(CHARGES if budget.binds else CHARGES[:1])
-        steps, losses = self._forward(
-            groups.repeat(len(charges), axis=0), np.tile(charges, len(groups)), budget
-        )
-        if budget.exact:
-            losses[:, :-1] = np.inf
-        losses = losses.reshape(len(groups), -1)
-        search, last = np.divmod(_first_least(losses), budget.size)
-        subsets = steps[np.arange(len(groups)) * len(charges) + search] <= last[:, None]
-        return np.asarray(subsets[np.isfinite(losses.min(axis=1))])
+        largest = max((b for b in budgets if not b.binds), key=lambda b: b.size, default=None)
+        shared = largest and self._forward(groups, np.zeros(len(groups)), largest)
+        found = []
+        for budget in budgets:
+            if shared and not budget.binds:
+                steps, losses = shared[0], shared[1][:, : budget.size].copy()
+            else:
+                charges = np.tile(CHARGES, len(groups))
+                steps, losses = self._forward(groups.repeat(len(CHARGES), axis=0), charges, budget)
+            if budget.exact:
+                losses[:, :-1] = np.inf
+            losses = losses.reshape(len(groups), -1)
+            search, last = np.divmod(_first_least(losses), budget.size)
+            steps = steps.reshape(len(groups), -1, groups.shape[1])[np.arange(len(groups)), search]
+            found.append((steps <= last[:, None])[np.isfinite(losses.min(axis=1))])
+        return found
 
     def _forward(self, groups: Array, charges: Array, budget: Budget) -> tuple[Array, Array]:
         """For each group, the step that adds each model, and the loss after each step."""
-        order, budget = self.order, budget.among(self.order)
+        order, binds, budget = self.order, budget.binds, budget.among(self.order)
         weights = self.model_weights[order]
         own = np.diag(self.products)[order] * weights**2
         shares = np.max([0 * own, *(costs / (limit or 1) for costs, limit in budget.limits)], 0)
@@ -98,7 +105,7 @@ class GroupLoss:
         free, sums = groups[:, order], np.tile(own, (len(groups), 1))
         totals, current = np.zeros((2, len(groups), 1))
         for step in range(budget.size):
-            if budget.limits:
+            if binds:
                 kept = steps[rows] < step
                 free &= budget.fits(lambda c, kept=kept: (kept @ c)[:, None] + c, free.shape)  # type: ignore[misc]
             going = free.any(axis=1)
@@ -109,7 +116,7 @@ class GroupLoss:
             if not len(rows):
                 break
             trials = (current + sums) / (totals + weights) ** 2
-            charged = trials * (1 + charges[rows, None] * shares) if budget.limits else trials
+            charged = trials * (1 + charges[rows, None] * shares) if binds else trials
             added = _first_least(np.where(free, charged, np.inf))
             each = np.arange(len(rows)), added
             steps[rows, added], losses[rows, step], free[each] = step, trials[each], False

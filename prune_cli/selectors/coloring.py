@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
 from prune_cli.core.metrics import METRICS, Metric
 from prune_cli.core.predictions import Predictions
@@ -51,20 +50,17 @@ class Coloring(Selector):
         warnings = (_NOT_REBUILT,) if own and problems.keys() - {data.blocks} else ()
         graphs, contests = {}, []
         for blocks in data.predictions.runner.track("Selecting", problems, len(problems)):
-            graphs[blocks], sets = _candidates(
-                data.training(blocks), problems[blocks], grouping, own
-            )
-            contests += [Contest(blocks, groups) for groups in sets]
-        scores = score_groups(
-            contests, data.predictions, data.pool, metric, errors=is_guarded(settings)
-        )
+            training = data.training(blocks)
+            graphs[blocks], entered = _contests(training, problems[blocks], grouping, own)
+            contests += entered
+        scores = score_groups(contests, data.predictions, data.pool, metric)
         fits: Fits = {blocks: [] for blocks in problems}
         training = data.training()
         for contest, found in zip(contests, scores, strict=True):
             if contest.blocks != training.blocks:
                 training = data.training(contest.blocks)
             ranking = rank_groups(
-                contest.groups, found, training.counts, training.model_weights, settings, metric
+                contest, found, training.counts, training.model_weights, settings, metric
             )
             predictor = training.predictor(ranking.groups[ranking.order[0]])
             fits[contest.blocks].append(
@@ -98,9 +94,9 @@ def _gives(training: TrainingSet, groups: Groups) -> bool:
     return within_size(made, matrix).groups == groups.groups
 
 
-def _candidates(
+def _contests(
     training: TrainingSet, budgets: Sequence[Budget], grouping: Settings, own: Groups | None
-) -> tuple[tuple[Graph, ...], list[Array]]:
+) -> tuple[tuple[Graph, ...], list[Contest]]:
     """The graphs, and the groups that compete under each budget."""
     settings, predictions, counts = training.settings, training.predictions, training.counts
     grouping = replace(grouping, max_size=settings.max_size)
@@ -109,10 +105,14 @@ def _candidates(
     if grouping.published and not own:
         groups = within_size(groups, matrix)
     masks, order = group_masks(groups, predictions.models), screening_order(matrix, settings)
-    if own or grouping.screen == "none" or not is_guarded(settings):
-        trim = not settings.published
-        return groups.graphs, [fit_groups(masks, order, budget, trim=trim) for budget in budgets]
+    if not is_guarded(settings):
+        sets = [fit_groups(masks, order, b, trim=not settings.published) for b in budgets]
+        return groups.graphs, [Contest(training.blocks, each, None) for each in sets]
     votes = not training.pool.reads_scores
     loss = group_loss(counts, training.model_weights, order, votes=votes)
-    n_outputs = counts.size * len(order) * (1 if votes else max(1, predictions.n_classes))
-    return groups.graphs, [candidates(masks, loss, budget, n_outputs) for budget in budgets]
+    if own or grouping.screen == "none":
+        sets = [fit_groups(masks, order, budget) for budget in budgets]
+    else:
+        n_outputs = counts.size * len(order) * (1 if votes else max(1, predictions.n_classes))
+        sets = candidates(masks, loss, budgets, n_outputs)
+    return groups.graphs, [Contest(training.blocks, each, loss(each)) for each in sets]

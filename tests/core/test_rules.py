@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from prune_cli import from_arrays
 from prune_cli.core.arrays import weighted_products
 from prune_cli.core.plurality import plurality
-from prune_cli.core.rules import Mean
+from prune_cli.core.rules import Mean, Vote
 from prune_cli.core.task import CLASSIFICATION, top_class
 
 seeds = st.integers(0, 10_000)
@@ -43,3 +43,14 @@ def test_shortcuts_predict_as_the_plain_mean_does_even_with_ties(seed, n_classes
     assert_array_equal(combined.correct, expected == labels)
     assert_array_equal(combined.decisions, expected)
     assert_array_equal(top_class(combined.outputs), expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_ensembles_of_every_size_in_a_large_pool_vote_as_a_one_hot_sum_does(n_classes):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(n_classes, size=300)
+    votes = np.where(rng.random((90, 300)) < 0.4, labels, rng.integers(n_classes, size=(90, 300)))
+    picks = np.array([rng.permutation(90) < size for size in (60, 1, 2, 20, 4, 3, 8, 90)]) * 1.0
+    combined = Vote(CLASSIFICATION, picks).combine(from_arrays(votes, labels).load(scores=False))
+    expected = np.tensordot(picks, np.eye(n_classes)[votes], 1).argmax(axis=2)
+    assert_array_equal(combined.correct, expected == labels)

@@ -95,6 +95,12 @@ def test_decoding_matches_networkx_and_survives_the_rewrite(seed, size, density)
     assert_array_equal(first_fit(adjacency, sort_by_color(orders, colors)), colors)
 
 
+@given(seeds, st.integers(1, 40), st.floats(0, 1))
+def test_dsatur_matches_networkx(seed, size, density):
+    adjacency = random_graph(seed, size, density)
+    assert dict(enumerate(dsatur(adjacency))) == nx.greedy_color(nx.Graph(adjacency), "DSATUR")
+
+
 @given(
     seeds,
     st.sampled_from([m for m in MEASURES if MEASURES[m].reads != "residuals"]),

@@ -24,6 +24,6 @@ def test_trimming_is_plain_forward_selection(seed, size, exact):
         if runs := [kept[:n] for n in range(size if exact else 1, len(kept) + 1)]:
             expected.append(sorted(min(runs, key=squared_error)))
     loss = GroupLoss(errors @ errors.T / 30, says, rng.permutation(9))
-    found = loss.trim(groups, Budget(size, exact, np.zeros(9)))
+    found, _ = loss.trim(groups, [Budget(size, exact, np.zeros(9)), Budget(9, False, np.zeros(9))])
     assert [np.flatnonzero(subset).tolist() for subset in found] == expected
     assert loss(found) == pytest.approx([squared_error(models) for models in expected])
