@@ -8,6 +8,7 @@ from typing import Any
 
 from prune_cli.api.predictions import Pool, open_like, open_pool
 from prune_cli.api.select import merge, select
+from prune_cli.core.cascade import Cascade
 from prune_cli.core.errors import OptionError, missing_extra
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.selection import Selection
@@ -79,6 +80,10 @@ def describe(
         raise OptionError(
             f"--{choosing[0].replace('_', '-')} is for making a selection, and --selection gives "
             "one.\nDrop one of the two."
+        )
+    if isinstance(selection, Cascade) and "costs" in options:
+        raise OptionError(
+            "A cascade is fitted to its costs. For others, run `prune cascade` again."
         )
     data = report_data(selection, pool, test, settings)
     return Report(renderer()(data), selection, data.warnings)

@@ -19,7 +19,7 @@ from prune_cli.io.output import atomic
 @click.command("report")
 @click.argument("predictions", required=False)
 @click.option("-o", "--output", metavar="FILE", required=True, help="The page; - is stdout.")
-@click.option("--selection", metavar="FILE", help="Describe this selection; do not make one.")
+@click.option("--selection", metavar="FILE", help="Describe this selection or cascade.")
 @click.option("--test", metavar="FILE", help="Held-out predictions, for the headline score.")
 @options.method
 @options.choosing

@@ -25,6 +25,8 @@ TIMED_RUNS = 5
 
 def combination(ensemble: Ensemble, selection: Selection) -> Combination:
     """The selection's weights by member, and its rule as it plays out on this model."""
+    if selection.kind != Selection.kind:
+        raise InputError("A cascade cannot be written as one model. `prune export` serves it.")
     family = ensemble.family
     places = {name: place for place, name in enumerate(ensemble.names)}
     places |= {name: place for place, name in enumerate(family.names) if family.named}

@@ -95,8 +95,9 @@ def _curve_limits(budget: Budget) -> list[float]:
     most = float(min(budget.max_cost, np.sort(costs)[-budget.size :].sum()))
     # A model that is all but free would stretch the steps over costs that buy nothing.
     start = max(least, min(costs[costs > least], default=0) / 16)
-    steps = np.geomspace(min(start, most), most, CURVE_POINTS) if most and start else np.zeros(0)
-    return sorted({least, *(max(least, float(f"{step:.3g}")) for step in steps[start == least :])})
+    steps = np.geomspace(min(start, most), most, CURVE_POINTS).tolist() if most else []
+    rounded = (float(f"{step:.3g}") for step in steps if step > least)
+    return sorted({least, *(step for step in rounded if step > least)})
 
 
 def _cheapest_within(

@@ -177,8 +177,8 @@ def _bad_cascade(cascade: Cascade) -> str | None:
     weights = [weight for stage in stages for weight in stage.weights]
     if not all(abs(weight) < 1e30 and (fitted or weight > 0) for weight in weights):
         return "a stage's weight is out of range"
-    if any((model.cost or 0) < 0 for model in cascade.models):
-        return "a cost is negative"
+    if any(model.cost is None or model.cost < 0 for model in cascade.models):
+        return "each model needs a cost of 0 or more"
     as_selection = Selection(
         combine=cascade.pool_combine, models=cascade.pool, classes=cascade.classes
     )

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from prune_cli.core.cascade import Cascade, StageExits
 from prune_cli.core.selection import CurvePoint
-from prune_cli.render import text
+from prune_cli.render import text, wording
 
 Rows = list[list[str]]
 _BASELINES = {"best-single": "Best single model", "blend": "Fixed subset (blend)"}
@@ -38,7 +38,7 @@ def show_cascade(cascade: Cascade, width: int) -> Iterator[RenderableType]:
         yield Text(note)
     if len(cascade.curve) > 1:
         header, *rows = curve_rows(cascade)
-        yield Text(f"\nThe frontier, out of fold ({estimate.folds} folds)", "bold")
+        yield Text(f"\nThe frontier, out of fold ({wording.folds(estimate)})", "bold")
         yield text.table(header, rows, names=0)
 
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from prune_cli.core.metrics import direction
 from prune_cli.core.selection import Selection
+from prune_cli.core.task import TASKS
 from prune_cli.grouping.groups import Groups
 from prune_cli.render import text, wording
 
@@ -51,6 +52,11 @@ def show_selection(selection: Selection, width: int) -> Iterator[RenderableType]
         reasons = Counter(entry.reason.split(":")[0] for entry in selection.left_out)
         listed = ", ".join(f"{reason} ({count})" for reason, count in reasons.most_common())
         notes.append(f"Left out: {listed}")
+    classifies = TASKS[selection.task].exclusive and selection.combine != "sum"
+    if classifies and (limit := selection.parameters.max_cost) is not None:
+        notes.append(
+            f"If the limit may hold on average, try `prune cascade --mean-cost {limit:g}`."
+        )
     yield from map(text.literal, notes)
 
 

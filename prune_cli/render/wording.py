@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from prune_cli.core.cascade import Cascade
 from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Estimate, RankedGroup, Selection
 from prune_cli.core.splits import Stratified
@@ -20,6 +21,8 @@ _MOST_THRESHOLDS = 8
 
 
 def rule(selection: Selection) -> str:
+    if isinstance(selection, Cascade):
+        return "run them in order, and stop once the top class leads by enough"
     return RULES[selection.combine].description.format(outputs=TASKS[selection.task].outputs)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from prune_cli.core.arrays import TIE, best_first
 from prune_cli.core.predictions import Predictions
-from prune_cli.core.restore import pool_predictor, selection_predictor
+from prune_cli.core.restore import document_predictor, pool_predictor
 from prune_cli.core.selection import Selection
 from prune_cli.evaluation.evaluate import SliceScore
 from prune_cli.evaluation.slices import score_classes
@@ -35,7 +35,7 @@ class ClassChanges:
 
 def class_changes(selection: Selection, predictions: Predictions) -> ClassChanges:
     """``predictions`` must have been opened with the selection's models and classes."""
-    pair = selection_predictor(selection, predictions), pool_predictor(selection, predictions)
+    pair = document_predictor(selection, predictions), pool_predictor(selection, predictions)
     found = [SliceScore.of(each) for each in score_classes(predictions, pair)]
     order = best_first(np.array([-(change.difference or 0) for change in found]))
     return ClassChanges(tuple(found[place] for place in order))

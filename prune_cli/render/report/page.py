@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from prune_cli.core.errors import printable
-from prune_cli.render import text, wording
+from prune_cli.render import cascades, text, wording
 from prune_cli.render.evaluations import slice_tables
-from prune_cli.render.report import canvas, graph_plots, pool_plots, score_plots
+from prune_cli.render.report import canvas, cascade_plots, graph_plots, pool_plots, score_plots
 from prune_cli.render.report.report_data import CURVE_ESTIMATOR, ReportData
 
 
@@ -36,6 +36,8 @@ def render_page(data: ReportData) -> str:
         score_plots=score_plots,
         pool_plots=pool_plots,
         graph_plots=graph_plots,
+        cascade_plots=cascade_plots,
+        cascades=cascades,
         text=text,
         wording=wording,
         slice_tables=slice_tables,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from prune_cli.core.cascade import Cascade
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import EachModel
@@ -69,9 +70,12 @@ def report_data(
     own = evaluate_selection(selection, predictions, metric, Gates())
     tested = evaluate_selection(selection, test, metric, Gates()) if test else None
     headline = HeadlineScore.of(selection, own, tested)
+    staged = isinstance(selection, Cascade)
+    if staged:
+        saving = replace(saving, kept=(headline.held_out or own).mean_cost or 0)
     settings, task = with_measure(settings, predictions), predictions.task
     judged = test if test and headline.held_out else predictions
-    diverse = predictions.n_models > 1 and not predictions.are_rounds
+    diverse = predictions.n_models > 1 and not (predictions.are_rounds or staged)
     diversity = diversity_plot_data(selection, predictions, settings) if diverse else None
     return ReportData(
         predictions=predictions,

@@ -1,0 +1,56 @@
+"""A cascade's frontier of score against cost, and where its samples exit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from prune_cli.core.cascade import Cascade, StageExits
+from prune_cli.core.metrics import is_share
+from prune_cli.render import cascades, text
+from prune_cli.render.report import canvas
+from prune_cli.render.report.canvas import BLUE, GREEN, INK, KEPT, SKY
+
+
+def frontier(figure: Figure, cascade: Cascade) -> None:
+    estimate, curve = cascade.estimate, cascade.curve
+    assert estimate is not None
+    axes, points = figure.subplots(), sorted((p.cost or 0, p.score) for p in cascades.rising(curve))
+    axes.plot(*zip(*points, strict=True), "o-", color=KEPT, label="cascade", zorder=3)
+    for name in curve[0].baselines:
+        scores = [point.baselines.get(name, np.nan) for point in curve]
+        label = f"fixed subset ({canvas.short(name)})"
+        axes.plot([p.limit for p in curve], scores, "s--", color=BLUE, lw=1.2, label=label)
+    for best in cascade.baselines[:1]:
+        axes.plot(best.cost, best.score, "^", color=GREEN, ms=8, label="best single model")
+    axes.axhline(estimate.full, color=INK, linewidth=1, dashes=(6, 3), label="full pool")
+    star = estimate.mean_cost, estimate.selection
+    axes.plot(*star, "*", color=KEPT, mec=INK, mew=0.7, ms=14, zorder=4, label="this cascade")
+    canvas.spread_x(axes, [point.limit for point in curve])
+    if is_share(estimate.metric):
+        canvas.percent_ticks(axes.yaxis)
+    axes.set_xlabel("Mean cost of a sample")
+    axes.set_ylabel(f"Out-of-fold {text.metric_title(estimate.metric, estimate.minimize)}")
+    canvas.legend(figure, 3)
+
+
+def exits(figure: Figure, names: Sequence[str], stages: Sequence[StageExits]) -> None:
+    """A bar for each stage: the samples that exit there, then those that go on."""
+    figure.set_size_inches(5.6, max(4.0, 0.9 + 0.2 * len(stages)))
+    axes, rows = figure.subplots(), range(len(stages))
+    shares = np.array([stage.share for stage in stages])
+    axes.barh(rows, shares, 0.66, color=KEPT, label="exit here")
+    axes.barh(rows, 1 - shares.cumsum().clip(max=1), 0.66, left=shares, color=SKY, label="go on")
+    labels = [f"{s.stage}. {canvas.short(names[s.stage - 1])}" for s in stages]
+    axes.set_yticks(rows, labels)
+    axes.set(xlim=(0, 1), ylim=(max(len(stages), 4) - 0.4, -0.6), xlabel="Share of all samples")
+    figures = axes.secondary_yaxis("right")
+    figures.set_ticks(rows, [f"{share:.1%}" for share in shares])
+    for side in (axes, figures):
+        side.tick_params(axis="y", length=0)
+        side.spines[["left", "right"]].set_visible(False)
+    axes.grid(False, axis="y")
+    canvas.percent_ticks(axes.xaxis)
+    canvas.legend(figure, 2)
