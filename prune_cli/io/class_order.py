@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from prune_cli.core.classes import Label, class_codes, class_key, sort_classes
 from prune_cli.core.errors import InputError, examples
@@ -15,16 +14,12 @@ def require_few_classes(where: str, count: int) -> None:
         raise InputError(f"{where}: more than {MAX_CLASSES:,} classes, which is the limit.")
 
 
-def require_class_labels(where: str, column: str, labels: Collection[Label]) -> None:
-    fractions = [
-        v for v in labels if isinstance(v, float) and not (math.isfinite(v) and v % 1 == 0)
-    ]
-    if fractions:
-        raise InputError(
-            f"{where}: column {column!r} holds numbers such as {fractions[0]:g}. Regression "
-            "targets are not supported; labels must be classes."
-        )
-    require_few_classes(where, len(labels))
+def are_words(names: Iterable[Label]) -> bool:
+    """Whether no class is a number, so that numbers can stand for positions among them."""
+    keys = ((name, class_key(name).lstrip("-")) for name in names)
+    return all(
+        not key.isdigit() or (isinstance(name, str) and name.isalpha()) for name, key in keys
+    )
 
 
 def declared_classes(where: str, names: Sequence[Label], seen: Collection[Label]) -> list[Label]:

@@ -43,7 +43,9 @@ def match_classes(
     outputs: Sequence[Output], label: Column | None, labels_file: str, options: ImportOptions
 ) -> Matched:
     truth = list(sort_classes(label.distinct if label else ()))
-    given = options.classes and class_order.declared_classes("--classes", options.classes, truth)
+    given: Sequence[Label] = options.classes or ()
+    spelled = [name for name in truth if type(name) is not int or not class_order.are_words(given)]
+    given = given and class_order.declared_classes("--classes", given, spelled)
     scored = [output for output in outputs if output.width and not output.confidence]
     shown = None if given else evident_order(scored, truth)
     notes = (
@@ -197,8 +199,9 @@ def _codes(array: Any, classes: list[Label], where: str) -> Array:
     """Each cell's position; the last for a missing one. Integers may be positions already."""
     values, index = cells.distinct(array)
     codes = class_codes(classes)
-    if not any(key.lstrip("-").isdigit() for key in codes):
-        codes |= {str(code): code for code in range(len(classes))}
+    if class_order.are_words(classes):
+        positions = {str(code): code for code in range(len(classes))}
+        codes = positions if pa.types.is_integer(array.type) else positions | codes
     if unknown := [v for v in values if v is not None and class_key(v) not in codes]:
         raise InputError(
             f"{where}: {examples(unknown, 3)} is not among the classes, {examples(classes)}.\n"

@@ -12,7 +12,7 @@ from prune_cli.core.classes import class_codes, class_key
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
 from prune_cli.io.importers.options import IGNORED_LABEL, ImportOptions
-from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import Column, RawTable
 
 ZERO_ROWS = "They may never have been predicted. To drop them, import with --drop-zero-rows."
@@ -129,7 +129,7 @@ def zero_rows(files: Sequence[ParsedFile], options: ImportOptions) -> Array:
     A single score may truly be 0, but then those rows' labels are alike, and so are other scores.
     """
     outputs = [o for file in files for o in file.outputs if o.zeros is not None]
-    label = next((file.roles["label"] for file in files if "label" in file.roles), None)
+    label = first_role(files, "label")
     found, shared = np.zeros(len(files[0]), bool), np.full(len(files[0]), bool(outputs))
     telling = options.drop_zero_rows
     for output in outputs:

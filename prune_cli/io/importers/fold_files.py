@@ -86,7 +86,7 @@ def _joined(
         return files
     table = _stacked(name, parts)
     if not how and (merged := _without_padding(table, files, keys)):
-        return [replace(merged, notes=(f"Each row is taken from the fold that has it: {name}.",))]
+        return [replace(merged, notes=("Each row is taken from the fold that has it.",))]
     if not how and keyed:
         how = "average" if union == min(sizes) else "stack"
     if not how:
@@ -95,7 +95,7 @@ def _joined(
         how = _without_ids(files, [found["label"] for found in labelled], listed)
     if how == "stack":
         counts = [] if keyed else [key.name for key in keys]
-        note = f"The files of a model's folds are stacked: {name}."
+        note = "The files of each model's folds are stacked."
         return [
             replace(
                 table.without(counts), notes=(note,), id_name=keys[0].name * keyed if keys else ""
@@ -106,10 +106,7 @@ def _joined(
             raise InputError(f"{listed}, but have different numbers of rows to average.")
         keys = [Column(ROW_NAMES, pa.array(np.tile(np.arange(len(files[0])), len(files))))]
         table = replace(table.without([ROW_NAMES]), columns=(keys[0], *table.columns))
-    note = (
-        f"Files that predict the same samples in each fold are averaged: {name}. To keep each as "
-        "a model, use --fold-files separate."
-    )
+    note = "Each model's folds are averaged. To keep each as a model, use --fold-files separate."
     return [replace(table, notes=(note,), id_name=keys[0].name, averaged=True)]
 
 

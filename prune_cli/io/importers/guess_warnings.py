@@ -14,10 +14,10 @@ from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.excluded_rows import padding_rows
 from prune_cli.io.importers.joining import key_column
 from prune_cli.io.importers.options import ImportOptions
-from prune_cli.io.importers.parsed_files import ParsedFile
-from prune_cli.io.importers.prediction_columns import resembles_model
+from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import SERIES_HEADER, Column
 from prune_cli.io.importers.sample_columns import id_rank, repeats_samples
+from prune_cli.io.importers.unmarked_columns import resembles_model
 
 
 def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
@@ -45,7 +45,7 @@ def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[
 
 def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
     models = [file for file in files if file.outputs]
-    label = next((file.roles["label"] for file in files if "label" in file.roles), None)
+    label = first_role(files, "label")
     if alike := spelled_alike(output.model for file in files for output in file.outputs):
         yield f"Counted as different models, but spelled alike: {describe_spellings(alike)}."
     lost = (name for file in models for name in _possible_models(file, label))

@@ -15,11 +15,11 @@ from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.array_axes import KnownTargets
 from prune_cli.io.importers.fold_files import join_fold_files
 from prune_cli.io.importers.options import ImportOptions, is_named
-from prune_cli.io.importers.parsed_files import ParsedFile, parse_labels, parse_models
-from prune_cli.io.importers.prediction_columns import correlation
+from prune_cli.io.importers.parsed_files import ParsedFile, first_role, parse_labels, parse_models
 from prune_cli.io.importers.raw_tables import RawTable
 from prune_cli.io.importers.sources import path_names
 from prune_cli.io.importers.targets import OtherTaskError
+from prune_cli.io.importers.unmarked_columns import correlation
 from prune_cli.io.score_kinds import evident_kind
 
 
@@ -63,7 +63,7 @@ def _as_regression(
     # Regressors rise and fall together, and the scores of classes do not.
     if any(f.outputs[1:] and correlation(f.outputs[0].scores, f.outputs[-1]) < 0.3 for f in files):
         return None
-    label = next((file.roles["label"] for file in files if "label" in file.roles), None)
+    label = first_role(files, "label")
     outputs, evident = [output for file in files for output in file.outputs], 0
     for output in outputs:
         assert output.scores is not None

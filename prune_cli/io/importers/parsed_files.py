@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +59,10 @@ class ParsedFile:
         )
         more = f" and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
         return InputError(f"{file}: {what}, {where}{more}: {message}")
+
+
+def first_role(files: Iterable[ParsedFile], role: str) -> Column | None:
+    return next((file.roles[role] for file in files if role in file.roles), None)
 
 
 def parse_labels(table: RawTable, options: ImportOptions) -> ParsedFile:

@@ -17,7 +17,7 @@ from prune_cli.io.importers.excluded_rows import ZERO_ROWS, usable_rows, zero_ro
 from prune_cli.io.importers.guess_warnings import join_notes, join_warnings
 from prune_cli.io.importers.joining import agreed, agreed_folds, join, key_column
 from prune_cli.io.importers.options import ImportOptions
-from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.probabilities import to_probabilities
 from prune_cli.io.importers.summary import ImportedModel, ImportSummary
 from prune_cli.io.parquet.wide import wide_table
@@ -117,7 +117,7 @@ def _weights(files: Sequence[ParsedFile]) -> Any:
 
 def _use_label_names(files: Sequence[ParsedFile]) -> bool:
     """Whether the models use the names of labels that are saved both by number and by name."""
-    column = next((file.roles["label name"] for file in files if "label name" in file.roles), None)
+    column = first_role(files, "label name")
     used = chain.from_iterable(o.classes or o.predicted for file in files for o in file.outputs)
     return bool(column and set(map(loose_key, column.distinct)) & set(map(loose_key, used)))
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, examples
 from prune_cli.io.files import natural_order
 from prune_cli.io.importers import name_words as words
@@ -18,7 +17,6 @@ from prune_cli.io.importers.class_columns import (
     find_class_columns,
     find_label_columns,
     is_run,
-    loose_key,
     probe,
     read_class,
 )
@@ -26,11 +24,9 @@ from prune_cli.io.importers.options import TOP_K, ImportOptions
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.raw_tables import Column, RawTable, is_nameless
 from prune_cli.io.importers.targets import require_numbers
+from prune_cli.io.importers.unmarked_columns import could_predict
 from prune_cli.io.score_kinds import SCORE_KINDS, sums_to_one
 
-_MARKS = words.OUTPUT | {"oof"}
-_GRADES = frozenset({"correct", "wrong", "error", "hit", "match"})
-_SPREADS = frozenset({"std", "sd", "var", "variance", "sigma", "lower", "upper", "residual"})
 _OF_CLASS = re.compile(
     r"(?i)(?:^p(?=[\d_(])|(?:^|[\s_.])(?:prob[a-z]*|score|confidence|class)(?=[\d\s_.(]))"
     r"[\s_.(]*(?:(?:of|class)[\s_.]*)?(.+?)\)?$"
@@ -57,7 +53,9 @@ def find_outputs(
     outputs, loose = _by_class(table.columns, options, known)
     if options.regression:
         loose = [
-            c for c in loose if c.numbers is not None or chosen or words.has_word(c.name, _MARKS)
+            c
+            for c in loose
+            if c.numbers is not None or chosen or words.has_word(c.name, words.MODEL)
         ]
     elif options.multilabel and (outputs or table.arrays):
         loose = []
@@ -65,10 +63,10 @@ def find_outputs(
         outputs += _ranked_classes(table, loose, options)
     taken = {name for output in outputs for name in output.origin}
     loose = [column for column in loose if column.name not in taken]
-    marked = [c for c in loose if chosen or words.has_word(c.name, _MARKS)]
+    marked = [c for c in loose if chosen or words.has_word(c.name, words.MODEL)]
     if options.regression and not chosen:
         # "pred_std" describes a prediction, and is none itself.
-        loose = [c for c in loose if not (c in marked and words.has_word(c.name, _SPREADS))]
+        loose = [c for c in loose if not (c in marked and words.has_word(c.name, words.SPREADS))]
         marked = [column for column in marked if column in loose]
     names = [*table.arrays, *(column.name for column in marked)]
     unnamed = not all(output.model for output in outputs) or any(
@@ -82,16 +80,14 @@ def find_outputs(
     if not outputs:
         _refuse_guess(table, rest, options, known, alone)
     elif all(output.model for output in outputs) and (alone or len(outputs) > 1):
-        rest = [column for column in rest if _could_predict(column, outputs, options, known)]
+        rest = [column for column in rest if could_predict(column, outputs, options, known)]
     else:
         rest = []
     models = {output.model for output in outputs}
     for column in rest:
         # "rf_label" beside "rf_score" is the same model.
-        model, output = (
-            words.model_name(column.name, words.LABEL),
-            _single(column, table, options, known),
-        )
+        model = words.model_name(column.name, words.LABEL)
+        output = _single(column, table, options, known)
         outputs.append(replace(output, model=model) if model in models else output)
     places = {name: place for place, name in enumerate(table.names)}
     return sorted(outputs, key=lambda output: places[output.origin[0]])
@@ -219,62 +215,3 @@ def prediction_or_label(where: str, column: str, known: KnownTargets) -> InputEr
         f"{where}: column {column!r} is named like the truth, and no other is a prediction.\n"
         f"If it is the {advice}."
     )
-
-
-def _could_predict(
-    column: Column, outputs: list[Output], options: ImportOptions, known: KnownTargets
-) -> bool:
-    """Whether a column beside named models is one more."""
-    if words.names_labels(column.name) or words.has_word(column.name, _GRADES):
-        return False
-    if words.model_name(column.name, words.LABEL) in {output.model for output in outputs}:
-        return True
-    if options.regression:
-        return known.labelled and _tracks(column, outputs[0])
-    named = (label for output in outputs if output.width > 1 for label in output.classes or ())
-    keys = set(map(loose_key, known.classes or named))
-    # Where the models say so in their names, a plain share or flag may be a feature.
-    marked = all(words.has_word(output.origin[0], _MARKS) for output in outputs)
-    if column.fractional:
-        return len(keys) <= 2 and column.inside_unit and (not marked or _tracks(column, outputs[0]))
-    if marked and (column.inside_unit or not keys):
-        return False
-    shared = sum(loose_key(value) in keys for value in column.distinct)
-    return 2 * shared > len(column.distinct) if keys else 2 * len(column.distinct) <= len(column)
-
-
-def resembles_model(column: Column, model: Output, label: Column | None) -> bool:
-    """Whether an ignored column is enough like the model beside it for a warning."""
-    graded = words.has_word(column.name, _GRADES | _SPREADS)
-    if (graded and not column.fractional) or len(column) != len(model):
-        return False
-    if column.fractional:
-        probability = (
-            column.inside_unit and model.kind != "values" and model.width < 3 and not graded
-        )
-        return probability or correlation(column.numbers, model) > 0.5
-    if label is None or label.fractional or column.values.type != label.values.type:
-        return correlation(column.numbers, model) > 0.5
-    # Any flag has the values of two classes, so it must also agree with the label.
-    if not label.inside_unit:
-        return len(column.distinct) > 1 and set(column.distinct) <= set(label.distinct)
-    agreement = correlation(column.numbers, Output.of("", label, as_score=True))
-    return column.inside_unit and agreement > max(0.2, 2 / np.sqrt(len(column)))
-
-
-def _tracks(column: Column, model: Output) -> bool:
-    """Whether a column rises with a model's score, around the same mean and about as widely."""
-    if column.numbers is None or model.scores is None or correlation(column.numbers, model) < 0.25:
-        return False
-    own, other = (v[np.isfinite(v)] for v in (column.numbers, model.scores[:, -1]))
-    return bool(
-        abs(own.mean() - other.mean()) < other.std() / 2 and 0.6 < own.std() / other.std() < 1.7
-    )
-
-
-def correlation(values: Array | None, model: Output) -> float:
-    if values is None or model.scores is None or model.width > 2:
-        return 0.0
-    pairs = np.column_stack([values, model.scores[:, -1]])
-    pairs = pairs[np.isfinite(pairs).all(axis=1)]
-    return float(np.corrcoef(pairs.T)[0, 1]) if len(pairs) > 2 and pairs.std(axis=0).all() else 0.0

@@ -104,7 +104,7 @@ class Inspector:
         """Classes, or scores for each."""
         where, base, names = self.table.name, self.table.roles.base_margin, self.names()
         labels, expected = self.labels, self.expected
-        positional = bool(names) and all(map(_is_word, names or ()))
+        positional = bool(names) and class_order.are_words(names or ())
         found = dict.fromkeys(self.models, "margins" if base else "classes")
         if base:
             head = self._numeric_head(None, "a boosting round")
@@ -185,7 +185,3 @@ class Inspector:
                 raise score_kinds.not_a_model(table.name, name, "holds an infinite value")
         score_kinds.refuse_strays(table.name, predicted, labels, len(voters))
         return [value for values in predicted.values() for value in values]
-
-
-def _is_word(name: Label) -> bool:
-    return not class_key(name).lstrip("-").isdigit() or (isinstance(name, str) and name.isalpha())

@@ -133,3 +133,10 @@ def test_doubtful_scores_are_refused(name, content, message):
     save(name, content)
     with pytest.raises(InputError, match=message):
         run()
+
+
+@pytest.mark.parametrize("classes", [["yes", "no"], ["true", "false"]])
+def test_integers_are_positions_among_words(classes):
+    each("{}.csv", lambda m: {"label": Y2, "pred": VOTES2[m]})
+    names = np.array(classes)
+    check(names[VOTES2], names[Y2], given=classes)
