@@ -81,7 +81,9 @@ def _match_rows(sample: Submission, ids: Any, pool: Predictions) -> tuple[str | 
             f"There are not ids in both files, so the rows of {pool.name} are taken to be in the "
             f"order of {sample.name}."
         )
-        return keys[0] if keys and table.num_columns > 1 else None, np.arange(size)
+        # A lone column is that of the ids, unless its placeholders repeat or are fractions.
+        lone = table.num_columns == 1 and any(map(re.compile(r"\d*\.\d").match, _texts(table[0])))
+        return keys[0] if keys and not lone else None, np.arange(size)
     ours = _texts(ids)
     places = {text: row for row, text in enumerate(ours)}
     _require_distinct(pool.name, ours)

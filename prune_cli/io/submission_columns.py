@@ -88,12 +88,12 @@ def _wants_probabilities(
     """By the sample's cells; where all zeros or ones could mean either, by the metric."""
     classes, task = predictions.classes, predictions.task
     known = {class_key(label) for label in classes}
-    if any(re.fullmatch(r"0?[.,]\d*[1-9]\d*", text) for text in shown):
+    numbers = [_number(text) for text in shown - {"", "None"}]
+    if any(0 < number < 1 for number in numbers):
         return True
     if by_class and task.exclusive:
         return True
-    numeric = all(re.fullmatch(r"[01]?([.,]0*)?", text) or text == "None" for text in shown)
-    if not numeric or not (by_class or (task.exclusive and len(classes) == 2)):
+    if not set(numbers) <= {0, 1} or not (by_class or (task.exclusive and len(classes) == 2)):
         return False
     if not predictions.has_scores or selection.thresholds:
         return False
@@ -103,6 +103,13 @@ def _wants_probabilities(
     dotted = any(len(text) > 1 and text != "None" for text in shown)
     foreign = not by_class and bool(shown & {"0", "1"} - known)
     return dotted or foreign or bool(metric and metric.needs_outputs)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _named_class(name: str, classes: Sequence[Label]) -> int | None:
@@ -138,7 +145,7 @@ def _match_columns(sample: Submission, targets: list[str], predictions: Predicti
     raise InputError(
         f"{sample.name}: its {len(targets)} columns {examples(targets)} are not the selection's "
         f"{len(classes)} classes, {examples(classes)}.\nName the classes as the sample does, with "
-        "--classes when you import or select."
+        "--classes when you import or select, or remove a column that takes no predictions."
     )
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import select
+import stat
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
 
 DELAY_SECONDS = 0.5
 
@@ -15,7 +18,7 @@ DELAY_SECONDS = 0.5
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     """A callback ``(task, done, total)``. The bars vanish when the block ends."""
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bars = Progress(
         "{task.description}",
         *columns,
@@ -32,12 +35,27 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         bars.update(tasks[task], completed=done, total=total, visible=done < total > 1)
         bars.update(working, visible=not any(t.visible for t in bars.tasks[1:]))
 
-    timer = threading.Timer(DELAY_SECONDS, bars.start)
+    ended = threading.Event()
+
+    def start() -> None:
+        while _upstream_works() and not ended.wait(0.1):
+            pass
+        if not ended.wait(DELAY_SECONDS):
+            bars.start()
+
+    timer = threading.Thread(target=start, daemon=True)
     timer.start()
     try:
         yield report
     finally:
-        timer.cancel()
+        ended.set()
         timer.join()
         if bars.live.is_started:
             bars.stop()
+
+
+def _upstream_works() -> bool:
+    """Whether stdin is a pipe with nothing in it yet. The command before has the terminal then."""
+    with suppress(OSError):
+        return stat.S_ISFIFO(os.fstat(0).st_mode) and not select.select([0], [], [], 0)[0]
+    return False

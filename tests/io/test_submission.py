@@ -43,6 +43,7 @@ def body(result):
     ("classes", "sample", "metric", "expected"),
     [
         ([0, 1], ("target", "0.5"), "accuracy", "0.6 0.1 0.7"),
+        ([0, 1], ("target", "5e-1"), "accuracy", "0.6 0.1 0.7"),
         ([0, 1], ("target", "0"), "auc", "0.6 0.1 0.7"),
         ([0, 1], ("target", "0.0"), "accuracy", "0.6 0.1 0.7"),
         ([0, 1], ("target", "0"), "accuracy", "1 0 1"),
@@ -115,6 +116,7 @@ def test_ids_are_found_and_written_as_the_sample_has_them(submit, sample, expect
         ("key,y\na,ant\nb,ant\n", None, 2, "has 2 rows"),
         (("ant,cat,dog", "0,0,0"), IDS, 2, "are not the selection's 3 classes"),
         (("ant,cat", "0,0"), IDS, 2, "are not the selection's 3 classes"),
+        ("key\na\nb\nc\n", IDS, 2, "needs one column for the predictions"),
         (("y", "0.5"), IDS, 2, "has one column"),
         ("key,y\na,ant\nb,ant\n", IDS, 0, "does not list them: ids 'c'"),
         (("y", "ant"), None, 0, "taken to be in the order"),
