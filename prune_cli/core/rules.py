@@ -21,6 +21,9 @@ _FEW_CLASSES = 16
 _MAJORITY = 0.501
 # Settled samples are set aside only if the rest are at most this share of the batch.
 _WORTH_COPYING = 0.8
+# Classes are set aside only if, on the first few samples, the rest are at most this share.
+_WORTH_SIFTING = 0.4
+_PROBED_SAMPLES = 8
 _MANY_MODELS = 64
 _SIZE_STEPS = (2, 5, 12, 40)
 
@@ -177,13 +180,25 @@ class _AveragedClasses(_VotedClasses):
     def correct(self) -> Array:
         scores = self.batch.scores
         assert scores is not None
-        return self._unbeaten(scores) if scores.shape[2] > _FEW_CLASSES else super().correct
+        if scores.shape[2] <= _FEW_CLASSES:
+            return super().correct
+        crowded = _rivals(self.batch.samples(slice(0, _PROBED_SAMPLES))).mean() > _WORTH_SIFTING
+        return self._ahead(scores) if crowded else self._unbeaten(scores)
+
+    def _ahead(self, scores: Array) -> Array:
+        """`correct`, from the true class's lead over the best of the others."""
+        outputs, truth = self.predictor.mix(scores), self.batch.truth
+        true_class = np.s_[:, np.arange(len(truth)), truth]
+        own, outputs[true_class] = outputs[true_class], 0
+        leads = own - outputs.max(axis=2)
+        correct, level = leads > 0, np.abs(leads) <= 2 * tie_tolerance(scores)
+        outputs[true_class] = own
+        correct[level] = top_class(outputs[level]) == truth[np.nonzero(level)[1]]
+        return np.asarray(correct)
 
     def _unbeaten(self, scores: Array) -> Array:
         """`correct`, averaging only the classes that some model puts level with the true one."""
-        truth, true_scores = self.batch.truth, self.batch.true_class_scores()
-        tie = tie_tolerance(scores)
-        close = (scores >= true_scores[:, :, None] - tie).any(axis=0)
+        truth, tie, close = self.batch.truth, tie_tolerance(scores), _rivals(self.batch)
         # The true class stays among them, so every sample has a run of one or more.
         sample, rival = np.nonzero(close)
         leads = self.predictor.mix(scores.reshape(len(scores), -1).compress(close.ravel(), axis=1))
@@ -194,3 +209,10 @@ class _AveragedClasses(_VotedClasses):
 
     def _winners(self) -> Array:
         return top_class(self.outputs)
+
+
+def _rivals(batch: Batch) -> Array:
+    """(n_samples, n_classes), true where some model puts a class level with the true one."""
+    assert batch.scores is not None
+    least = batch.true_class_scores()[:, :, None] - tie_tolerance(batch.scores)
+    return np.asarray((batch.scores >= least).any(axis=0))

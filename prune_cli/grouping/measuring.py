@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +20,8 @@ from prune_cli.grouping.trimming import distinct
 
 # Resamples behind the guard's errors, for a metric that is known only as a function.
 REPLICATES = 20
+_MOST_PAIRED = 200
+_PAIRED_CELLS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,27 +60,52 @@ def score_groups(
     """Each group is combined once, and its values are summed over the blocks of each contest."""
     if not contests:
         return []
-    every, places = distinct(np.concatenate([contest.groups for contest in contests]))
-    rows = np.split(
-        places, np.cumsum([len(contest.groups) for contest in contests[:-1]], dtype=int)
-    )
     paired = 0 if contests[0].losses is None else None
+    runs = list(_runs(contests, min(_MOST_PAIRED, _PAIRED_CELLS // predictions.n_samples)))
+    sets, members = zip(
+        *(_pooled([contest.groups for contest in run]) for run in runs), strict=True
+    )
+    every, rows = _pooled(sets)
     # Without folds, a file's own fold column says nothing of the blocks.
-    trained = [contest.blocks if predictions.n_folds else () for contest in contests]
-    work = _Pass(every, trained, rows, pool, metric, paired)
-    blocks = tuple({block for contest in contests for block in contest.blocks})
-    sums = predictions.only_blocks(blocks).scan(work, scores=pool.reads_scores)
-    score = partial(score_candidates, metric=metric, paired=paired, replicates=REPLICATES)
-    return [
-        GroupScores(
-            values.scores(metric)
-            if metric.streams
-            else score(predictions.only_blocks(c.blocks), [_predictor(pool, c.groups)]),
-            squared_error.scores(),
-            tallies,
-        )
-        for c, (values, squared_error, tallies) in zip(contests, sums, strict=True)
-    ]
+    trained = [run[0].blocks if predictions.n_folds else () for run in runs]
+    used = predictions.only_blocks(tuple({block for run in runs for block in run[0].blocks}))
+    sums = used.scan(_Pass(every, trained, rows, pool, metric, paired), scores=pool.reads_scores)
+    found = []
+    for run, groups, places, (values, squared, tallies) in zip(
+        runs, sets, members, sums, strict=True
+    ):
+        if metric.streams:
+            scores = values.scores(metric)
+        else:
+            samples, each = predictions.only_blocks(run[0].blocks), [_predictor(pool, groups)]
+            scores = score_candidates(samples, each, metric, paired=paired, replicates=REPLICATES)
+        errors = squared.scores()
+        found += [GroupScores(_take(scores, p), _take(errors, p), tallies[:, p]) for p in places]
+    return found
+
+
+def _runs(contests: Sequence[Contest], most: int) -> Iterator[list[Contest]]:
+    """Neighbors on the same blocks, which share their sums while they hold few enough groups."""
+    run: list[Contest] = []
+    for contest in contests:
+        together = _pooled([each.groups for each in (*run, contest)])[0]
+        if run and (contest.blocks != run[0].blocks or len(together) > most):
+            yield run
+            run = []
+        run.append(contest)
+    yield run
+
+
+def _pooled(sets: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """The distinct groups of several sets, and the places of each set's groups among them."""
+    every, places = distinct(np.concatenate(sets))
+    return every, np.split(places, np.cumsum([len(groups) for groups in sets])[:-1])
+
+
+def _take(scores: Scores, places: Array) -> Scores:
+    paired = places if scores.covariance.size else places[:0]
+    covariance = scores.covariance[np.ix_(paired, paired)]
+    return replace(scores, values=scores.values[places], covariance=covariance)
 
 
 def _predictor(pool: WeightedPredictor, groups: Array) -> WeightedPredictor:
@@ -88,7 +114,7 @@ def _predictor(pool: WeightedPredictor, groups: Array) -> WeightedPredictor:
 
 @dataclass(frozen=True, eq=False)
 class _Pass:
-    """A batch's sums for each contest, in an array of objects so that they add one by one."""
+    """A batch's sums for each set of rows, in an array of objects so that they add one by one."""
 
     groups: Array
     blocks: Sequence[Blocks]

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from prune_cli import from_arrays
+from prune_cli.core import rules
 from prune_cli.core.arrays import weighted_products
 from prune_cli.core.plurality import plurality
 from prune_cli.core.rules import Mean, Vote
@@ -54,3 +55,14 @@ def test_ensembles_of_every_size_in_a_large_pool_vote_as_a_one_hot_sum_does(n_cl
     combined = Vote(CLASSIFICATION, picks).combine(from_arrays(votes, labels).load(scores=False))
     expected = np.tensordot(picks, np.eye(n_classes)[votes], 1).argmax(axis=2)
     assert_array_equal(combined.correct, expected == labels)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_many_classes_give_the_same_answer_whether_or_not_they_are_sifted(share, monkeypatch):
+    monkeypatch.setattr(rules, "_WORTH_SIFTING", share)
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(8, rng.dirichlet([0.3] * 20, 200), size=(5, 200))
+    labels, picks = counts[0].argmax(axis=1), np.tri(5)
+    batch = from_arrays(counts / 8, labels).load(scores=True)
+    expected = np.tensordot(picks, counts, 1).argmax(axis=2) == labels
+    assert_array_equal(Mean(CLASSIFICATION, picks).combine(batch).correct, expected)
