@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
@@ -86,6 +87,7 @@ def _learned(part: Any) -> list[Categories]:
 
 def _parts(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
     """The model and every estimator in it, each with its own input if there is an ``X``."""
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
     yield model, X
     if isinstance(model, Pipeline):
         *steps, last = (step for _, step in model.steps)

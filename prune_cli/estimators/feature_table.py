@@ -182,20 +182,19 @@ def _require_any_order(ensemble: Ensemble, features: FeatureTable, names: list[s
     X = features.rows(slice(PROBED_SAMPLES))
     expected = ensemble.library_outputs(X) if names else np.empty(0)
     for name in names:
-        order = list(X[name].cat.categories)
-        for other in (order[1:] + order[:1], [2 * value + value for value in order[:1]] + order):
-            same = True
-            # A library that refuses the other order goes by the values.
-            with suppress(Exception):
-                probe = X.assign(**{name: X[name].cat.set_categories(other)})
-                same = np.allclose(ensemble.library_outputs(probe), expected)
-            if not same:
-                cure = (
-                    "Save the DataFrame with to_parquet and give that file"
-                    if features.untyped and isinstance(order[0], str)
-                    else "Call prune_cli.extract on the DataFrame itself"
-                )
-                raise InputError(
-                    f"{ensemble.name} goes by the order of the categories of {name!r}, which "
-                    f"neither it nor this file records (XGBoost does from 3.1).\n{cure}."
-                )
+        order, same = list(X[name].cat.categories), True
+        # A library that refuses another order goes by the values.
+        with suppress(Exception):
+            other = [*order[1:], order[0]] if order[1:] else [order[0] * 2 or 1, order[0]]
+            probe = X.assign(**{name: X[name].cat.set_categories(other)})
+            same = np.allclose(ensemble.library_outputs(probe), expected)
+        if not same:
+            cure = (
+                "Save the DataFrame with to_parquet and give that file"
+                if features.untyped and isinstance(order[0], str)
+                else "Call prune_cli.extract on the pandas DataFrame itself"
+            )
+            raise InputError(
+                f"{ensemble.name} goes by the order of the categories of {name!r}, which neither "
+                f"it nor this file records (XGBoost does from 3.1, for ASCII names).\n{cure}."
+            )

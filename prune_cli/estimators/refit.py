@@ -24,7 +24,7 @@ from prune_cli.estimators.families.sklearn_members import is_tree, leaf_weight
 from prune_cli.estimators.feature_table import FeatureTable
 from prune_cli.estimators.subtrees import cut_subtrees
 
-MIXED_ROWS = 120_000
+MIXED_ROWS = 200_000
 NEIGHBORS = 10
 # A leaf's old value counts as this many rows.
 RIDGE = 2.0
@@ -112,8 +112,10 @@ def _mixed_rows(X: Array, coded: Array | bool, rng: np.random.Generator) -> Iter
     scaled = ((masked - masked.mean(axis=0)) / masked.std(axis=0)).filled(0)
     search = NearestNeighbors(n_neighbors=min(NEIGHBORS, len(X) - 1)).fit(scaled)
     near = search.kneighbors(return_distance=False)
+    # Trees are much quicker on rows that resemble the last.
+    anchors = np.arange(MIXED_ROWS) * len(X) // MIXED_ROWS
     for start in range(0, MIXED_ROWS, step):
-        index = rng.integers(len(X), size=min(step, MIXED_ROWS - start))
+        index = anchors[start : start + step]
         own, (one, other) = (
             X[index],
             X[near[index, rng.integers(near.shape[1], size=(2, len(index)))]],
@@ -149,7 +151,7 @@ class _LeafFit:
         if probabilities:
             # A row counts for more, the nearer the forest is to deciding it otherwise.
             second, first = np.partition(target, -2, axis=1)[:, -2:].T
-            self.weights = (1.1 - (first - second)) ** 3
+            self.weights = (1.1 - (first - second)) ** 2.5
             self.weights /= self.weights.mean()
 
     def run(self, trees: list[Any], leaves: list[Array], sweeps: int) -> list[Array]:

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import xgboost
+from lightgbm import LGBMClassifier
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -73,7 +74,9 @@ def test_a_member_without_probabilities_cannot_be_averaged():
 def test_a_dict_of_models_with_their_own_columns_and_classes():
     X, y = data(3)
     models = {
-        "narrow": GaussianNB().fit(X[["size 3", "size 1"]], y),
+        "narrow": LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1).fit(
+            X[["size 3", "size 1"]], y
+        ),
         "coded": xgboost.XGBClassifier(n_estimators=3, n_jobs=1).fit(X, codes(y)),
         "partial": GaussianNB().fit(X[y != "ant"], y[y != "ant"]),
     }

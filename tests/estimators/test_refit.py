@@ -84,7 +84,7 @@ def test_the_command_reports_the_written_models_own_score(prune, tmp_path, monke
     rows, test = (save_table(tmp_path / f"{r.start}.csv", X[r], y[r]) for r in (TRAIN, HELD_OUT))
     options = "--trust-pickle", "--target", "species"
     prune("extract", model, test, *options, "-o", "pool.parquet")
-    prune("select", "pool.parquet", "--method", "top", "--size", 4, "-o", "kept.json")
+    prune("select", "pool.parquet", "--method", "top", "--size", 4, "--folds", 0, "-o", "kept.json")
     command = "shrink", model, "kept.json", *options, "--refit", rows, "--max-bytes", 12_000
     assert "For its own score" in prune(*command, "-o", "first.pkl").stderr
     assert "optimistic" in prune(*command, "-o", "s.pkl", "--verify", rows).stderr
@@ -108,6 +108,6 @@ def test_the_command_reports_the_written_models_own_score(prune, tmp_path, monke
 )
 def test_refusals(name, options, message):
     X, y = held_out()
-    selection = select(extract(fitted(name), X, y), size=2, folds=0, generations=2)
+    selection = select(extract(fitted(name), X, y), method="greedy", size=2, folds=0)
     with pytest.raises(PruneError, match=message):
         shrink(fitted(name), selection, **{"refit": X} | options)

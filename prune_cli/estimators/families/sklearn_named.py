@@ -18,6 +18,7 @@ from sklearn.utils import Bunch
 from prune_cli.core.arrays import Array
 from prune_cli.core.classes import Label, sort_classes
 from prune_cli.core.errors import InputError, examples
+from prune_cli.core.names import match_names
 from prune_cli.core.task import CLASSIFICATION, REGRESSION, Task
 from prune_cli.estimators.families import sklearn_members as members
 from prune_cli.estimators.families.base import (
@@ -239,8 +240,9 @@ class ModelDict(NamedMembers):
 
     def output(self, member: Any, X: Any) -> Array:
         names = input_features(member)
-        if isinstance(names, list) and set(names) <= set(getattr(X, "columns", ())):
-            X = X[names]
+        if isinstance(names, list) and hasattr(X, "columns"):
+            found = match_names(names, list(map(str, X.columns)))
+            X = X[list(found.values())] if len(found) == len(names) else X
         return super().output(member, X)
 
     def keep(self, kept: Combination) -> Any:
