@@ -1,0 +1,93 @@
+import json
+import runpy
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import prune_cli
+from tests.pools import named, soft_pool, write
+
+
+@pytest.fixture
+def made(prune, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scores, labels = soft_pool(4, 600)
+    scores = dict(zip(["<b>[red]", "m1", "m2", "m3"], scores, strict=True))
+    for name, rows in {"val": slice(300), "test": slice(300, None)}.items():
+        write(f"{name}.parquet", {k: v[rows] for k, v in (scores | {"label": labels}).items()})
+    (tmp_path / "costs.csv").write_text("model,cost\n<b>[red],1\nm1,4\nm2,5\nm3,9\n")
+    words = "cascade", "val.parquet", "--costs", "costs.csv", "--mean-cost", "4", "--folds", "2"
+    assert prune(*words, "-o", "cascade.json").exit_code == 0
+    return words, json.loads((tmp_path / "cascade.json").read_text()), scores
+
+
+def test_the_document_and_the_summary(prune, made, tmp_path):
+    words, document, _ = made
+    assert (document["kind"], document["version"]) == ("cascade", 2)
+    assert {"metric", "selection", "full", "mean_cost"} <= document["estimate"].keys()
+    assert json.loads(prune(*words, "--jobs", "1").stdout) == document
+    prune_cli.save(prune_cli.load("cascade.json"), "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "cascade.json").read_text()
+    table = prune(*words, "--format", "table").stdout
+    wanted = "<b>[red]", "Threshold", "95th percentile", "Full pool", "Best single", "(blend)"
+    assert [words for words in wanted if words not in table] == []
+
+
+def test_apply_evaluate_and_export(prune, made):
+    _, document, scores = made
+    assert prune("apply", "cascade.json", "test.parquet", "-o", "out.parquet").exit_code == 0
+    applied = pq.read_table("out.parquet")
+    spent = np.cumsum([m["cost"] for m in document["models"]])[
+        applied["stage"].to_numpy() - 1
+    ].mean()
+    for limit, code in ((spent, 0), (spent - 0.01, 1)):
+        result = prune("evaluate", "cascade.json", "test.parquet", "--max-mean-cost", str(limit))
+        assert (result.exit_code, json.loads(result.stdout)["mean_cost"]) == (
+            code,
+            pytest.approx(spent),
+        )
+    unsure = "--max-mean-cost", str(spent + 0.01), "--confidence", "0.95"
+    assert prune("evaluate", "cascade.json", "test.parquet", *unsure).exit_code == 1
+    assert prune("export", "cascade.json", "-o", "serve.py").exit_code == 0
+    models = {name: own.__getitem__ for name, own in scores.items()}
+    served = runpy.run_path("serve.py")["predict"](models, np.arange(300, 600))
+    assert served.tolist() == applied["prediction"].to_pylist()
+    assert prune("export", "cascade.json", "-o", "cascade.json").exit_code == 2
+
+
+def test_the_report(prune, made):
+    page = prune(
+        "report", "--selection", "cascade.json", "--test", "test.parquet", "-o", "-"
+    ).stdout
+    assert 'id="exits"' in page and 'id="curve"' in page
+    assert "&lt;b&gt;[red]" in page and "<b>[red]" not in page
+
+
+def test_select_points_to_it_and_a_cost_gate_needs_costs(prune, made):
+    limited = "select", "val.parquet", "--costs", "costs.csv", "--max-cost", "6", "--folds", "0"
+    assert "prune cascade --mean-cost 6" in prune(*limited, "--format", "table").stdout
+    assert "cascade" not in prune(*limited).stdout
+    prune("select", "val.parquet", "--folds", "0", "-o", "plain.json")
+    result = prune("evaluate", "plain.json", "test.parquet", "--max-mean-cost", "9")
+    assert result.exit_code == 2 and "--costs" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"stages": []},
+        {"stages": [{"weights": [1.0] * 9}]},
+        {"floor": None},
+        {"combine": "sum"},
+        {"pool_combine": "x"},
+    ],
+    ids=str,
+)
+def test_a_broken_document_is_refused(prune, tmp_path, change):
+    scores, labels = soft_pool(2, 40)
+    pool = write(tmp_path / "pool.parquet", named(scores) | {"label": labels})
+    document = json.loads(prune("cascade", pool, "--mean-cost", "2", "--folds", "0").stdout)
+    (path := tmp_path / "bad.json").write_text(json.dumps(document | change))
+    result = prune("apply", path, pool)
+    assert result.exit_code == 2 and "bad.json" in result.stderr
