@@ -15,23 +15,38 @@ import click
 
 from tests.benchmarks.markdown import markdown
 
-# Models, samples, classes.
-POOLS = {"hard": (1000, 100_000, 10), "soft": (100, 50_000, 100)}
-FLOOR_BATCHES = {"hard": (4000, 20_000), "soft": (500, 2000)}
-WORK = {
-    "hard": {"diversity --format parquet": 1.5, "select --folds 0": 10},
-    "soft": {
-        "diversity": 1.5,
-        "diversity --measure pv": 4,
-        "select --method blend": 3,
-        "select --folds 0": 4,
-    },
+# What the cells are, then models, samples and classes.
+POOLS = {
+    "votes": ("votes", 1000, 100_000, 10),
+    "probabilities": ("outputs", 100, 50_000, 100),
+    "regression": ("values", 100, 2_000_000, 1),
+    "binary": ("outputs", 50, 100_000, 2),
+    "long": ("long", 50, 100_000, 2),
+    "many": ("outputs", 2000, 1000, 10),
+    "cascade": ("outputs", 100, 100_000, 10),
+    "csv": ("csv", 20, 100_000, 2),
 }
-COLUMNS = ["Seconds", "× floor", "Target", "Peak MB", "Tenfold: × time", "× memory"]
+FLOOR_BATCHES = (0, 1000, 4000, 20_000)
+# Each command, and whether it is also run on ten times the rows.
+WORK = {
+    "votes": {"diversity --format parquet": False, "select": True},
+    "probabilities": {"diversity": False, "select": True, "select --method blend": True},
+    "regression": {"select": True},
+    "binary": {
+        "select --method blend": False,
+        "select --method greedy": False,
+        "select --method greedy --metric auc": False,
+    },
+    "long": {"select --method blend": True},
+    "many": {"select --method blend": False, "select --method blend --folds 0": False},
+    "cascade": {"cascade --mean-cost 3": True},
+    "csv": {"import -o -": True},
+}
+COLUMNS = ["Seconds", "× floor", "Peak MB", "Tenfold: × time", "× memory"]
 PEERS = [
-    ("`greedy` on log loss, 25 steps, 100 × 50,000 × 10", "AutoGluon", 50),
-    ("`greedy` on accuracy, the same", "AutoGluon", 15),
-    ("Q matrix, 100 × 10,000", "DESlib", 500),
+    ("`greedy` on log loss, 25 steps, 100 × 50,000 × 10", "AutoGluon"),
+    ("`greedy` on accuracy, the same", "AutoGluon"),
+    ("Q matrix, 100 × 10,000", "DESlib"),
 ]
 
 
@@ -62,51 +77,63 @@ def prune(work, path):
     return module("prune_cli", *work.split(), path)
 
 
-def pool_rows(pool, path, repeats):
-    floors = [module("tests.benchmarks.speed.floor", path, size) for size in FLOOR_BATCHES[pool]]
-    found = best_of([*floors, *(prune(work, path) for work in WORK[pool])], repeats)
-    floor, peak = min(found[: len(floors)])
-    yield ["The floor", pool, f"{floor:.1f}", "", "", f"{peak:.0f}", "", ""]
-    with tempfile.TemporaryDirectory() as tenfold:
+def written(path, kind, n_models, n_samples, n_classes):
+    if not path.exists():
+        unfinished, shape = path.with_suffix(".part"), (n_models, n_samples, n_classes)
+        subprocess.check_call(module("tests.benchmarks.speed.synthetic", unfinished, kind, *shape))
+        unfinished.rename(path)
+    return path
+
+
+def tenfold(path, kind, n_models, n_samples, n_classes):
+    """Ten links to a wide file. Files with ids are written anew."""
+    larger = path.with_name(f"{path.name}-tenfold")
+    if kind in ("long", "csv"):
+        return written(larger, kind, n_models, 10 * n_samples, n_classes)
+    if not larger.exists():
+        larger.mkdir()
         for part in range(10):
-            Path(tenfold, f"{part}.parquet").symlink_to(path.resolve())
-        for (work, target), once in zip(WORK[pool].items(), found[len(floors) :], strict=True):
-            growth = (
-                new / old for old, new in zip(once, measure(prune(work, tenfold)), strict=True)
-            )
-            times = f"{once[0]:.1f}", f"{once[0] / floor:.2f}", target
-            yield [f"`{work}`", pool, *times, f"{once[1]:.0f}", *(f"{g:.2f}" for g in growth)]
+            Path(larger, f"{part}.parquet").symlink_to(path.resolve())
+    return larger
+
+
+def pool_rows(pool, folder, repeats, grown):
+    path = written(Path(folder, pool), *POOLS[pool])
+    sizes = () if pool in ("long", "csv") else FLOOR_BATCHES
+    floors = [module("tests.benchmarks.speed.floor", path, size) for size in sizes]
+    found = best_of([*floors, *(prune(work, path) for work in WORK[pool])], repeats)
+    floor = min(found[: len(floors)], default=[None])[0]
+    for (work, grows), (seconds, peak) in zip(
+        WORK[pool].items(), found[len(floors) :], strict=True
+    ):
+        growth = ["", ""]
+        if grows and grown:
+            longer, larger = measure(prune(work, tenfold(path, *POOLS[pool])))
+            growth = [f"{longer / seconds:.1f}", f"{larger / peak:.2f}"]
+        times = f"{seconds:.1f}", f"{seconds / floor:.1f}" if floor else ""
+        yield [f"`{work}`", pool, *times, f"{peak:.0f}", *growth]
 
 
 def peer_table():
     times = json.loads(subprocess.check_output(module("tests.benchmarks.speed.peers")))
-    rows = [["In one process", "Seconds", "Peer", "Its seconds", "× faster", "Target"]]
-    for (work, peer, target), (ours, theirs) in zip(PEERS, times, strict=True):
-        rows.append([work, f"{ours:.3f}", peer, f"{theirs:.1f}", f"{theirs / ours:.0f}", target])
+    rows = [["In one process", "Seconds", "Peer", "Its seconds", "× faster"]]
+    for (work, peer), (ours, theirs) in zip(PEERS, times, strict=True):
+        rows.append([work, f"{ours:.3f}", peer, f"{theirs:.1f}", f"{theirs / ours:.0f}"])
     return rows
 
 
 @click.command()
-@click.argument("others", nargs=-1, type=click.Path(exists=True))
-@click.option("--folder", type=click.Path(exists=True), help="Keep the 2 GB of pools here.")
+@click.argument("pools", nargs=-1, type=click.Choice(list(POOLS)))
+@click.option("--folder", type=click.Path(exists=True), help="Keep the 5 GB of pools here.")
 @click.option("--repeats", default=3, show_default=True, type=click.IntRange(1))
+@click.option("--tenfold/--no-tenfold", "grown", default=True)
 @click.option("--peers/--no-peers", default=True, help="The peers come with the `peers` extra.")
-def main(others, folder, repeats, peers):
-    """OTHERS are further pools to time the default `select` on."""
-    rows = [["Work", "Pool", *COLUMNS]]
+def main(pools, folder, repeats, grown, peers):
+    """Time the work on POOLS, or on all of them."""
+    rows = [["`prune`", "Pool", *COLUMNS]]
     with tempfile.TemporaryDirectory() as scratch:
-        for pool, shape in POOLS.items():
-            path = Path(folder or scratch, f"{pool}.parquet")
-            if not path.exists():
-                unfinished = path.with_suffix(".part")
-                subprocess.check_call(
-                    module("tests.benchmarks.speed.synthetic", unfinished, pool, *shape)
-                )
-                unfinished.rename(path)
-            rows += pool_rows(pool, path, repeats)
-    for path in others:
-        [(seconds, peak)] = best_of([prune("select", path)], repeats)
-        rows.append(["`select`", Path(path).stem, f"{seconds:.1f}", "", "", f"{peak:.0f}", "", ""])
+        for pool in pools or POOLS:
+            rows += pool_rows(pool, folder or scratch, repeats, grown)
     click.echo(f"{markdown(rows)}\n")
     if peers:
         click.echo(markdown(peer_table()))

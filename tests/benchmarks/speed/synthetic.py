@@ -1,13 +1,15 @@
 """Large pools of unequal models that tend to fail on the same samples."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
-GROUP_BYTES = 200_000_000
-GROUP_ROWS = 20_000
+GROUP_BYTES = 80_000_000
+GROUP_ROWS = 100_000
 
 
 def outputs(n_models, n_samples, n_classes, seed=0):
@@ -41,21 +43,56 @@ def votes(n_models, n_samples, n_classes, seed=0):
     return labels, map(classes, skills)
 
 
+def values(n_models, n_samples, _, seed=0):
+    """The targets, and an iterator over each regressor's float32 predictions."""
+    spreads = np.random.default_rng(0).uniform(0.3, 1, n_models).astype(np.float32)
+    rng = np.random.default_rng(seed + 1)
+    signal, noise = rng.standard_normal((2, n_samples), np.float32)
+    return signal + noise, (
+        signal + s * rng.standard_normal(n_samples, np.float32) for s in spreads
+    )
+
+
 def column(values):
     if values.ndim == 1:
         return values
     return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
 
 
-def write(path, kind, n_models, n_samples, n_classes):
-    soft, writer = kind == "soft", None
-    step = GROUP_BYTES // (4 * n_models * n_classes) if soft else GROUP_ROWS
+def tables(make, n_models, n_samples, n_classes):
+    step = min(GROUP_ROWS, GROUP_BYTES // (4 * n_models * n_classes if make is outputs else 1))
     for start in range(0, n_samples, step):
-        shape = n_models, min(step, n_samples - start), n_classes
-        labels, models = (outputs if soft else votes)(*shape, seed=start)
-        columns = {f"m{i}": column(values) for i, values in enumerate(models)}
-        table = pa.table({"label": labels.astype(np.int8), **columns})
-        writer = writer or pq.ParquetWriter(path, table.schema, use_dictionary=not soft)
+        labels, models = make(n_models, min(step, n_samples - start), n_classes, seed=start)
+        yield pa.table(
+            {"label": labels, **{f"m{i}": column(each) for i, each in enumerate(models)}}
+        )
+
+
+def long_tables(*shape):
+    """A row for each model and sample."""
+    start = 0
+    for table in tables(outputs, *shape):
+        known = {"id": np.arange(start, start := start + len(table)), "label": table["label"]}
+        for name in table.column_names[1:]:
+            yield pa.table({"model": [name] * len(table), **known, "prediction": table[name]})
+
+
+def write_csv_files(folder, *shape):
+    """A file for each model, with the probability of the second class."""
+    Path(folder).mkdir()
+    labels, models = outputs(*shape)
+    for model, scores in enumerate(models):
+        table = pa.table({"id": np.arange(len(labels)), "target": labels, "pred": scores[:, 1]})
+        pyarrow.csv.write_csv(table, f"{folder}/m{model}.csv")
+
+
+def write(path, kind, *shape):
+    if kind == "csv":
+        return write_csv_files(path, *shape)
+    make, writer = {"votes": votes, "values": values}.get(kind, outputs), None
+    options = {} if kind in ("votes", "long") else {"use_dictionary": False, "compression": "none"}
+    for table in long_tables(*shape) if kind == "long" else tables(make, *shape):
+        writer = writer or pq.ParquetWriter(path, table.schema, **options)
         writer.write_table(table)
     writer.close()
 
