@@ -87,7 +87,12 @@ class Batch:
                 return array[:, index] if axis else array[index]
             return array.take(index, axis=axis)
 
-        arrays: dict[str, Any] = {name: take(array, axis) for name, array, axis in self._arrays()}
+        # A regressor's scores are its votes, so they are copied once.
+        shared = self.scores is not None and np.may_share_memory(self.votes, self.scores)
+        own = replace(self, scores=None) if shared else self
+        arrays: dict[str, Any] = {name: take(array, axis) for name, array, axis in own._arrays()}
+        if shared:
+            arrays["scores"] = arrays["votes"][..., None]
         columns = {name: take(codes, 0) for name, codes in self.columns.items() if name != "id"}
         return Batch(**arrays, columns=columns)
 

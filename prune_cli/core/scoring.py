@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -53,17 +54,17 @@ def score_candidates(
     kept: list[Array] = []
     for start in range(0, count, step):
         work_kept = partial(_keep, _window(candidates, start, start + step), metric)
-        pieces_, batches = zip(*predictions.scan(work_kept, scores=scores), strict=True)
+        observations, batches = zip(*predictions.scan(work_kept, scores=scores), strict=True)
         samples = join_batches(batches)
-        for observed in np.concatenate(pieces_, axis=1):
+        for observed in np.concatenate(observations, axis=1):
             if paired is None or len(kept) < paired:
                 mean, values = _finished(observed, samples, metric)
                 kept.append(values)
             else:
                 mean = _mean(observed, samples, metric)
             means.append(mean)
-    per_sample = np.array(kept).reshape(-1, len(samples)) if metric.finish else None
-    if per_sample is not None:
+    if metric.finish:
+        per_sample = np.array(kept).reshape(-1, len(samples))
         found = ScoreSums.of(per_sample, samples, n_classes=n_classes).scores(metric)
         return replace(found, values=metric.from_mean(np.array(means)))
     found = ScoreSums.of(np.zeros((0, len(samples))), samples, n_classes=n_classes).scores()
@@ -148,6 +149,11 @@ def _between(predictors: Sequence[Predictor], start: int, stop: int | None) -> l
 def _sums(
     candidates: Candidates, metric: Metric, paired: int | None, n_classes: int, batch: Batch
 ) -> ScoreSums:
+    if isinstance(candidates, Mapping):
+        own = (
+            _sums(candidates[k], metric, paired, n_classes, rows) for k, _, rows in batch.by_fold()
+        )
+        return reduce(operator.add, own)
     values = observe(batch, candidates, metric)
     return ScoreSums.of(values, batch, paired=paired, n_classes=n_classes)
 

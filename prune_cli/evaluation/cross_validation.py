@@ -45,15 +45,18 @@ class OutOfFold:
 
 
 def score_out_of_fold(
-    data: FoldStatistics, choices: Mapping[Split, Sequence[Choice]], paired: int | None = None
+    data: FoldStatistics, choices: Mapping[Split, Sequence[Choice]], **errors: int
 ) -> Scores:
-    """Score each split's choices on its test samples. The splits' lists run in parallel."""
+    """Score each split's choices on its test samples. The splits' lists run in parallel.
+
+    ``errors`` are the keywords of `score_candidates`.
+    """
     by_block = {
         block: [choice.predictor for choice in own]
         for split, own in choices.items()
         for block in split.test
     }
-    return score_candidates(data.predictions, by_block, data.metric, paired=paired)
+    return score_candidates(data.predictions, by_block, data.metric, **errors)
 
 
 def instability(scores: Scores, folded: int, final: int, reference: int) -> float:
@@ -102,7 +105,7 @@ def cross_validate(
     columns = [key for key in keys for _ in entries[key][0]]
     paired = sum(point is None for _, point in columns)
     by_split = {s: [c for key in keys for c in entries[key][i]] for i, s in enumerate(splits)}
-    scores = score_out_of_fold(data, by_split, paired)
+    scores = score_out_of_fold(data, by_split, paired=paired)
     shares = {key: np.array([key == c for c in columns]) / len(entries[key][0]) for key in keys}
     means = {key: float(scores.values[share > 0].mean()) for key, share in shares.items()}
 

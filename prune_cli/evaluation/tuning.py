@@ -27,6 +27,8 @@ CLEAR_WIN = 2.5
 HELPS = 0.5
 # The tests of a curve against a tolerance are corrected as if they were this many.
 INDEPENDENT_POINTS = 3
+# Bootstrap draws for a user's metric. Tuning is repeated in every fold.
+TUNING_REPLICATES = 40
 
 
 def _nested(requires: RequiredStatistics) -> RequiredStatistics:
@@ -65,7 +67,8 @@ class BestOf(Selector):
 def _winner(data: FoldStatistics, blocks: Blocks, trials: Sequence[Fits], errors: float) -> int:
     if not (splits := data.splits(blocks)):
         return 0
-    scores = score_out_of_fold(data, {s: [fits[s.train][0] for fits in trials] for s in splits})
+    by_split = {split: [fits[split.train][0] for fits in trials] for split in splits}
+    scores = score_out_of_fold(data, by_split, replicates=TUNING_REPLICATES)
     lead = data.metric.sign * (scores.values - scores.values[0])
     return first_best(np.where(lead > errors * scores.errors(0) + scores.tie, lead, 0), 0)
 
@@ -132,7 +135,7 @@ class Tolerance(Selector):
     ) -> tuple[Array, Array]:
         """What each point of the curve loses out of fold, and how much more it may."""
         by_split = {s: [*full[s.train], *fits[s.train][1:], *points] for s in splits}
-        scores, count = score_out_of_fold(data, by_split), len(points)
+        scores, count = score_out_of_fold(data, by_split, replicates=TUNING_REPLICATES), len(points)
         losses = data.metric.sign * (scores.values[0] - scores.values[1 : count + 1])
         # Each point is another chance to pass by luck, but neighbors share most of theirs.
         probability = 1 - (1 - self.confidence) / min(count, INDEPENDENT_POINTS)
