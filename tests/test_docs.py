@@ -1,13 +1,13 @@
 """The manual names what exists, and its examples run."""
 
 import re
-import textwrap
 
 import pytest
 
 import prune_cli
 from prune_cli.cli.main import COMMANDS, cli
 from prune_cli.core.metrics import metric_names
+from prune_cli.core.rules import RULES
 from prune_cli.diversity.pairwise import MEASURES
 from prune_cli.selectors.registry import METHODS
 from tests.cli.shell import shell
@@ -35,7 +35,8 @@ def folder(tmp_path, monkeypatch):
     ("page", "names"),
     [
         ("commands", [f"prune {name}" for name in COMMANDS]),
-        ("methods", [*METHODS, *metric_names()]),
+        ("methods", list(METHODS)),
+        ("metrics", [*metric_names(), *RULES]),
         ("coloring", list(MEASURES)),
         ("python", prune_cli.__all__),
     ],
@@ -63,12 +64,12 @@ def test_the_readme_shows_what_its_command_prints(prune, folder):
     assert prune(*arguments, "--format", "table").stdout.startswith(blocks("README.md", "text")[0])
 
 
-def test_the_ci_example_and_the_commands_of_the_methods_page(folder):
-    job = textwrap.dedent(blocks("docs/methods.md", "yaml")[0].split("run: |\n")[1])
-    lines = [block for block in blocks("docs/methods.md", "sh") if block.startswith("prune ")]
-    done = shell("set -e; GITHUB_STEP_SUMMARY=summary.md\n" + "".join([job, *lines]), folder)
+@pytest.mark.parametrize("page", ["README.md", "docs/methods.md", "docs/estimates.md"])
+def test_the_commands_on_the_sample_pools_run(page, folder):
+    own = [b for b in blocks(page, "sh") if b.startswith("prune ") and "sample_data" in b]
+    done = shell("set -e\n" + "".join(own), folder)
+    assert own
     assert done.returncode == 0, done.stderr
-    assert "Full pool" in (folder / "summary.md").read_text()
 
 
 def test_the_python_examples(folder):

@@ -71,7 +71,7 @@ def test_a_tolerance_takes_the_cheapest_and_not_the_fewest():
     pool = from_arrays(labels ^ flips, labels)
     costs = dict(zip(pool.models, [100.0, *[1.0] * 5], strict=True))
     assert select(pool, method="top", tolerance=0.04, folds=0).names == ["model_0"]
-    cheap = select(pool, method="top", tolerance=0.04, costs=costs, folds=0)
+    cheap = select(pool, method="top", tolerance=0.04, costs=costs, max_cost=100, folds=0)
     assert [model.cost for model in cheap.models] == [1, 1, 1]
 
 
