@@ -101,6 +101,10 @@ class Batch:
         votes = np.empty((0, len(self)), self.votes.dtype)
         return Batch(votes, labels=self.labels, weights=self.weights, columns=self.columns)
 
+    def in_blocks(self, blocks: Sequence[int]) -> Array:
+        """The mask of the samples in these blocks. Without folds, all are in block 0."""
+        return np.isin(self.columns.get("fold", np.zeros(len(self), np.intp)), blocks)
+
     def with_columns(self, columns: Mapping[str, Array]) -> Batch:
         return replace(self, columns={**self.columns, **columns})
 

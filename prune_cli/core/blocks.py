@@ -122,6 +122,6 @@ class BlockFilter:
 
     def batches(self, request: Request) -> Iterator[Batch]:
         for batch in self.inner.batches(request):
-            kept = np.flatnonzero(np.isin(batch.columns["fold"], self.blocks))
+            kept = np.flatnonzero(batch.in_blocks(self.blocks))
             if len(kept):
                 yield batch if len(kept) == len(batch) else batch.samples(kept)

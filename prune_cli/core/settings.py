@@ -77,7 +77,7 @@ class Settings:
     confidence: float = 0.9
 
     measure: str = "q"
-    pv_weights: tuple[float, ...] = (32, 8, 4, 2, 1)
+    pv_weights: tuple[float, ...] = (32.0, 8.0, 4.0, 2.0, 1.0)
     steps: int | None = None
     rho: float | None = None
 

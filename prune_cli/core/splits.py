@@ -195,6 +195,13 @@ def choose_splitter(predictions: Predictions, settings: Settings) -> Splitter:
     return Given(predictions.n_folds, settings.seed, tuple(warnings))
 
 
+def unsplit(predictions: Predictions) -> Folds:
+    """Every sample in block 0, whatever the file's fold column says."""
+    if predictions.n_folds:
+        predictions = _with_blocks(predictions, np.zeros(predictions.n_samples, np.int16))
+    return Folds(replace(predictions, n_folds=0), ())
+
+
 def _splits_groups(predictions: Predictions) -> bool:
     folds = np.concatenate([batch.columns["fold"] for batch in predictions.batches(scores=False)])
     group = predictions.columns["group"]

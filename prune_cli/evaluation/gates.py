@@ -97,7 +97,9 @@ class GateChecker:
         margin = self._margin(scores, reference, confidence or 0.975)
         if confidence and excess <= scores.tie < excess + margin:
             times = (margin / excess) ** 2 if excess < -scores.tie else math.inf
-            advice = f"; about {times:,.1f} times as many samples might show it" if times < 1000 else ""
+            advice = (
+                f"; about {times:,.1f} times as many samples might show it" if times < 1000 else ""
+            )
             self.failures.append(
                 f"these samples do not show {gate} with {100 * confidence:g}% confidence: the "
                 f"bound lies {excess + margin:.3g} beyond it{advice}"

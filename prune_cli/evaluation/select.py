@@ -8,7 +8,7 @@ from prune_cli.core.predictions import Predictions
 from prune_cli.core.rules import full_pool
 from prune_cli.core.selection import Selection
 from prune_cli.core.settings import Settings
-from prune_cli.core.splits import Folds
+from prune_cli.core.splits import unsplit
 from prune_cli.diversity.counts import RequiredStatistics, count_pairs
 from prune_cli.evaluation.cross_validation import OutOfFold, Reference, cross_validate
 from prune_cli.evaluation.describe import describe
@@ -102,9 +102,7 @@ def count_folds(
     """The first pass: split the samples into blocks, and count each."""
     metric, pool = plan.search_metric, full_pool(predictions, plan.rule)
     folded = bool(plan.settings.folds or requires.depth)
-    folds = Folds(replace(predictions, n_folds=0), ())
-    if folded:
-        folds = plan.splitter.split(predictions, requires.depth)
+    folds = plan.splitter.split(predictions, requires.depth) if folded else unsplit(predictions)
     scores = pool.reads_scores or bool(requires.pv_weights)
     small = predictions.size_in_memory(scores=scores) <= CACHE_BYTES
     if (requires.rereads or not metric.streams) and small and not predictions.runner.remote:

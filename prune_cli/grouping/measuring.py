@@ -66,8 +66,7 @@ def score_groups(
         *(_pooled([contest.groups for contest in run]) for run in runs), strict=True
     )
     every, rows = _pooled(sets)
-    # Without folds, a file's own fold column says nothing of the blocks.
-    trained = [run[0].blocks if predictions.n_folds else () for run in runs]
+    trained = [run[0].blocks for run in runs]
     used = predictions.only_blocks(tuple({block for run in runs for block in run[0].blocks}))
     sums = used.scan(_Pass(every, trained, rows, pool, metric, paired), scores=pool.reads_scores)
     found = []
@@ -127,10 +126,7 @@ class _Pass:
         predictor = _predictor(self.pool, self.groups)
         observed = [self._observe(predictor.combine(p)) for p in pieces(batch, len(predictor))]
         values, squared, right = (np.concatenate(v, axis=1) for v in zip(*observed, strict=True))
-        within = {
-            blocks: np.isin(batch.columns["fold"], blocks) if blocks else np.ones(len(batch), bool)
-            for blocks in dict.fromkeys(self.blocks)
-        }
+        within = {blocks: batch.in_blocks(blocks) for blocks in dict.fromkeys(self.blocks)}
         weights = np.array(list(within.values())).T * batch.frequencies[:, None]
         tallies = np.zeros((3, len(predictor), len(within)))
         if self.pool.task.discrete:

@@ -38,7 +38,7 @@ def show_cascade(cascade: Cascade, width: int) -> Iterator[RenderableType]:
         yield Text(note)
     if len(cascade.curve) > 1:
         header, *rows = curve_rows(cascade)
-        yield Text(f"\nThe frontier, out of fold ({wording.folds(estimate)})", "bold")
+        yield Text(f"\nThe frontier, out of fold ({wording.folds(cascade, estimate)})", "bold")
         yield text.table(header, rows, names=0)
 
 

@@ -18,7 +18,7 @@ def made(prune, tmp_path, monkeypatch):
         write(f"{name}.parquet", {k: v[rows] for k, v in (scores | {"label": labels}).items()})
     (tmp_path / "costs.csv").write_text("model,cost\n<b>[red],1\nm1,4\nm2,5\nm3,9\n")
     words = "cascade", "val.parquet", "--costs", "costs.csv", "--mean-cost", "4", "--folds", "2"
-    assert prune(*words, "-o", "cascade.json").exit_code == 0
+    prune(*words, "-o", "cascade.json")
     return words, json.loads((tmp_path / "cascade.json").read_text()), scores
 
 
@@ -36,24 +36,18 @@ def test_the_document_and_the_summary(prune, made, tmp_path):
 
 def test_apply_evaluate_and_export(prune, made):
     _, document, scores = made
-    assert prune("apply", "cascade.json", "test.parquet", "-o", "out.parquet").exit_code == 0
-    applied = pq.read_table("out.parquet")
-    spent = np.cumsum([m["cost"] for m in document["models"]])[
-        applied["stage"].to_numpy() - 1
-    ].mean()
+    prune("apply", "cascade.json", "test.parquet", "-o", "out.parquet")
+    applied, costs = pq.read_table("out.parquet"), [m["cost"] for m in document["models"]]
+    spent = np.cumsum(costs)[applied["stage"].to_numpy() - 1].mean()
+    gate = "evaluate", "cascade.json", "test.parquet", "--max-mean-cost"
     for limit, code in ((spent, 0), (spent - 0.01, 1)):
-        result = prune("evaluate", "cascade.json", "test.parquet", "--max-mean-cost", str(limit))
-        assert (result.exit_code, json.loads(result.stdout)["mean_cost"]) == (
-            code,
-            pytest.approx(spent),
-        )
-    unsure = "--max-mean-cost", str(spent + 0.01), "--confidence", "0.95"
-    assert prune("evaluate", "cascade.json", "test.parquet", *unsure).exit_code == 1
-    assert prune("export", "cascade.json", "-o", "serve.py").exit_code == 0
+        assert prune.json(*gate, limit, code=code)["mean_cost"] == pytest.approx(spent)
+    prune(*gate, spent + 0.01, "--confidence", "0.95", code=1)
+    prune("export", "cascade.json", "-o", "serve.py")
     models = {name: own.__getitem__ for name, own in scores.items()}
     served = runpy.run_path("serve.py")["predict"](models, np.arange(300, 600))
     assert served.tolist() == applied["prediction"].to_pylist()
-    assert prune("export", "cascade.json", "-o", "cascade.json").exit_code == 2
+    prune.error("export", "cascade.json", "-o", "cascade.json")
 
 
 def test_the_report(prune, made):
@@ -69,8 +63,7 @@ def test_select_points_to_it_and_a_cost_gate_needs_costs(prune, made):
     assert "prune cascade --mean-cost 6" in prune(*limited, "--format", "table").stdout
     assert "cascade" not in prune(*limited).stdout
     prune("select", "val.parquet", "--folds", "0", "-o", "plain.json")
-    result = prune("evaluate", "plain.json", "test.parquet", "--max-mean-cost", "9")
-    assert result.exit_code == 2 and "--costs" in result.stderr
+    assert "--costs" in prune.error("evaluate", "plain.json", "test.parquet", "--max-mean-cost", 9)
 
 
 @pytest.mark.parametrize(
@@ -89,5 +82,4 @@ def test_a_broken_document_is_refused(prune, tmp_path, change):
     pool = write(tmp_path / "pool.parquet", named(scores) | {"label": labels})
     document = json.loads(prune("cascade", pool, "--mean-cost", "2", "--folds", "0").stdout)
     (path := tmp_path / "bad.json").write_text(json.dumps(document | change))
-    result = prune("apply", path, pool)
-    assert result.exit_code == 2 and "bad.json" in result.stderr
+    assert "bad.json" in prune.error("apply", path, pool)

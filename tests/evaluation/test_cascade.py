@@ -95,6 +95,12 @@ def test_nothing_is_fitted_on_the_rows_that_score_it(limit):
     assert estimate.selection == pytest.approx(np.mean(right))
 
 
+def test_without_an_estimate_a_fold_column_changes_nothing():
+    pools = pool_of(*graded()), pool_of(*graded(), folds=np.arange(600) % 3)
+    plain, folded = (cascade(pool, costs=COSTS, mean_cost=5, folds=0) for pool in pools)
+    assert (plain.names, plain.stages) == (folded.names, folded.stages)
+
+
 @pytest.mark.parametrize(("column", "splitter"), [("groups", "grouped"), ("times", "time-ordered")])
 def test_groups_and_times_decide_the_folds(column, splitter):
     pool = pool_of(*graded(300), **{column: np.arange(300) // 10})
@@ -117,7 +123,7 @@ def test_it_follows_the_metric():
             log_loss(labels, applied["probabilities"].to_pylist()),
         )
     assert max(found, key=lambda metric: found[metric][0]) == "balanced-accuracy"
-    assert min(found, key=lambda metric: found[metric][1]) == "log-loss"
+    assert found["log-loss"][1] < found["balanced-accuracy"][1] / 2
 
 
 @pytest.mark.parametrize("limit", [{"mean_cost": 30}, {"tolerance": 0}], ids=str)

@@ -13,7 +13,7 @@ from prune_cli.core.batch import Batch
 from prune_cli.core.cascade_predictor import FLOOR, CascadePredictor, Exit, Margins, weighted_sum
 from prune_cli.core.splits import Blocks
 from prune_cli.selectors.cascade.frontier import Frontier
-from prune_cli.selectors.cascade.sample import Thinning, rows_of, with_draws
+from prune_cli.selectors.cascade.sample import Thinning, with_draws
 from prune_cli.selectors.cascade.thresholds import ExitOutcomes, ExitTable, levels, thresholds
 from prune_cli.selectors.training import FoldStatistics
 
@@ -84,7 +84,7 @@ def _outcomes(
 def _own_outcomes(
     frontier: Frontier, exits: Exits, batch: Batch, logs: Array | None
 ) -> tuple[Array, list[ExitOutcomes]]:
-    rows, objective = rows_of(frontier.blocks, batch), frontier.objective
+    rows, objective = np.flatnonzero(batch.in_blocks(frontier.blocks)), frontier.objective
     samples = batch.without_models().samples(rows)
     if not len(rows):
         return np.zeros(0), [ExitOutcomes(levels(rows), np.zeros(0, np.float32))] * len(exits)

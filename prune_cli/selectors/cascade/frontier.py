@@ -89,7 +89,6 @@ def _search(training: TrainingSet, everything: SearchSample, budget: Budget) -> 
     pooling = Pooling(sample, objective, training.model_weights[models], intercepts)
     search = OrderSearch(sample, pooling, objective, budget.among(models))
     rule = CascadePredictor if training.pool.reads_scores else VoteCascade
-    fit = cache(pooling.fit)
 
     def exit_of(order: Order, coefficients: Array) -> Exit:
         weights = coefficients[list(order)]
@@ -99,14 +98,14 @@ def _search(training: TrainingSet, everything: SearchSample, budget: Budget) -> 
 
     @cache
     def fitted_exit(order: Order) -> Exit:
-        return exit_of(order, fit(tuple(sorted(order))))
+        return exit_of(order, pooling.fit(tuple(sorted(order))))
 
     def cascade(order: Order, exits: list[Exit]) -> CascadePredictor:
         places, floor = tuple(models[list(order)].tolist()), FLOOR if rule.reads_scores else None
         return rule(predictions.task, n_classes, places, tuple(exits), floor)
 
     def rated(order: Order) -> RatedOrder:
-        table = search.table(order)
+        table = search.table(order, fitted=True)
         points = [table.measured(np.zeros(len(table.exits), np.intp))]
         points += [table.at_price(price) for price in search.prices]
         costs, losses = np.array(sorted((point.cost, point.loss) for point in points)).T

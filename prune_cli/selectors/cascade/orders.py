@@ -57,9 +57,10 @@ class OrderSearch:
         self._moved = range(min(MOVED_MODELS, len(budget.costs)))
         self.prices = self._prices()
 
-    def table(self, order: Order) -> ExitTable:
+    def table(self, order: Order, *, fitted: bool = False) -> ExitTable:
+        """The search makes do with approximate weights. ``fitted`` ones are those served."""
         depths = exit_depths(len(order))
-        exits = [self._outcomes(tuple(sorted(order[:depth]))) for depth in depths]
+        exits = [self._outcomes(tuple(sorted(order[:depth])), fitted) for depth in depths]
         costs = self._budget.costs[list(order)].cumsum()[np.array(depths) - 1]
         return ExitTable(exits, costs, self._weights)
 
@@ -70,7 +71,17 @@ class OrderSearch:
             singles = [(model,) for model in self._moved]
             order = self._improved(self._best([order, *singles], price), price)
             found += [order, self._best([order, *self._extended(order)], price)]
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *self._cheaper_starts(found)]))
+
+    def _cheaper_starts(self, orders: list[Order]) -> Iterator[Order]:
+        """For mean costs below that of an order's first model, which no price may lead to."""
+        costs = self._budget.costs
+        for order in {order[0]: order for order in reversed(orders)}.values():
+            cost = costs[order[0]]
+            while cheaper := [(model,) for model in self._moved if costs[model] < cost]:
+                (first,) = self._best(cheaper, 0)
+                cost, longer = costs[first], (first, *(m for m in order if m != first))
+                yield longer if self._value(longer, 0) < np.inf else (first,)
 
     def _prices(self) -> Array:
         costs = self._budget.costs
@@ -78,7 +89,7 @@ class OrderSearch:
         if not len(steps):
             return np.ones(1)
         ends = (0,), tuple(range(len(costs)))
-        first, whole = (max(float(self._outcomes(end).losses.mean()), 1e-4) for end in ends)
+        first, whole = (max(float(self._outcomes(end, False).losses.mean()), 1e-4) for end in ends)
         highest = max(first, whole) / np.sort(costs)[1:].clip(steps[0]).min(initial=steps[-1])
         lowest = _LEAST_WORTH * whole / costs.sum()
         count = np.log(highest / lowest) / np.log(PRICE_RATIO)
@@ -128,9 +139,9 @@ class OrderSearch:
             length = max(4 * length, 2 * MOVED_STAGES)
             yield longest[:length]
 
-    def _pooled(self, models: Order) -> ExitOutcomes:
+    def _pooled(self, models: Order, fitted: bool) -> ExitOutcomes:
         pooling = self._pooling
-        margins = pooling.margins(pooling.approximate(models))
+        margins = pooling.margins(pooling.fit(models) if fitted else pooling.approximate(models))
         top, second = margins[0].copy(), np.full_like(margins[0], -np.inf)
         for column in margins[1:]:
             np.maximum(second, np.minimum(top, column), out=second)

@@ -40,6 +40,7 @@ class Pooling:
         size = effective_size(float(sample.rows.frequencies.sum()), n_samples)
         self._weights = (weights * size / weights.sum()).astype(np.float32)
         self._shares = shares
+        self._fitted: dict[tuple[int, ...], Array] = {}
         is_label, everything = sample.classes == sample.rows.truth, range(self.n_models)
         start = np.append(0.3 * shares / shares.sum(), np.zeros(intercepts))
         self.whole, self._curvature = self._newton(everything, start, is_label.astype(np.float32))
@@ -60,14 +61,19 @@ class Pooling:
         free, found = self._free(models), np.zeros(len(self.features))
         rows = self._curvature[free]
         found[free] = np.linalg.solve(rows[:, free] + self._prior(models), rows @ self.whole)
-        return found
+        if found[list(models)].sum() > 0:
+            return found
+        # A pool that is seldom wrong has curvature only where its weak models are.
+        return self._newton(models, np.zeros(len(found)), self.target)[0]
 
-    def fit(self, models: Sequence[int]) -> Array:
+    def fit(self, models: tuple[int, ...]) -> Array:
         """The coefficients of these models that minimize the log loss on ``target``."""
-        start = self.approximate(models)
-        if len(models) > _MOST_REFITTED:
-            return start
-        return self._newton(models, start, self.target)[0]
+        if models not in self._fitted:
+            found = self.approximate(models)
+            if len(models) <= _MOST_REFITTED:
+                found = self._newton(models, found, self.target)[0]
+            self._fitted[models] = found
+        return self._fitted[models]
 
     def _free(self, models: Sequence[int]) -> list[int]:
         return [*models, *range(self.n_models, len(self.features))]

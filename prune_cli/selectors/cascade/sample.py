@@ -43,10 +43,6 @@ class Thinning:
         return batch if len(kept) == len(batch) else batch.samples(kept)
 
 
-def rows_of(blocks: Blocks, batch: Batch) -> Array:
-    return np.flatnonzero(np.isin(batch.columns.get("fold", np.zeros(len(batch))), blocks))
-
-
 def with_draws(predictions: Predictions, seed: int) -> Predictions:
     """The pool with a random number for each row, which `Thinning` reads."""
     sizes = [int(part.class_counts.sum()) for part in predictions.parts]
@@ -76,7 +72,7 @@ class SearchSample:
         return cls(np.concatenate(margins, 2), np.concatenate(classes, 1), join_batches(rows))
 
     def within(self, blocks: Blocks, models: Array) -> SearchSample:
-        kept = rows_of(blocks, self.rows)
+        kept = np.flatnonzero(self.rows.in_blocks(blocks))
         margins = self.margins[models].take(kept, axis=2).astype(np.float32)
         return SearchSample(margins, self.classes.take(kept, axis=1), self.rows.samples(kept))
 

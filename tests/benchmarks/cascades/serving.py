@@ -70,7 +70,8 @@ def main():
             [f"`--tolerance {tolerance}`", *figures, f"{predicted:.0%}", f"{1 - own / whole:.0%}"]
         )
     print(markdown(table))
-    saved = {name: (lambda _, own=model(rows[:1]): own) for name, model in models.items()}
+    outputs = {name: model(rows[:1]) for name, model in models.items()}
+    saved = {name: (lambda _, own=own: own) for name, own in outputs.items()}
     overhead = seconds(lambda: [predict(saved, rows[:1]) for _ in range(1000)])
     print(f"\nOne row takes {overhead:.2f} ms beside the models' own time.")
 

@@ -31,7 +31,7 @@ def test_two_classes_get_the_weights_of_logistic_regression():
     odds = np.log((scores[..., 1] + 1e-4) / (scores[..., 0] + 1e-4)).T
     for models in ([0, 1, 2], [0, 2]):
         wanted = LogisticRegression(C=1e6).fit(odds[:, models], labels).coef_[0]
-        assert pooling.fit(models)[models] == pytest.approx(wanted, abs=0.01)
+        assert pooling.fit(tuple(models))[models] == pytest.approx(wanted, abs=0.01)
 
 
 def test_class_weights_are_measured_from_any_metric_of_decisions():
