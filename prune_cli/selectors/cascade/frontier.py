@@ -26,7 +26,7 @@ from prune_cli.selectors.training import FoldStatistics, TrainingSet
 
 # Of a larger pool, only the first of the `shortlist` take part.
 MOST_MODELS = 128
-IMITATION = 0.5
+IMITATION = 0.85
 # Orders are searched on about this many rows, or on more if the models are few.
 SEARCH_ROWS = 5000
 _SEARCH_CELLS = 100_000
