@@ -1,6 +1,7 @@
 """The manual names what exists, and its examples run."""
 
 import re
+import sys
 
 import pytest
 
@@ -70,6 +71,13 @@ def test_the_commands_on_the_sample_pools_run(page, folder):
     done = shell("set -e\n" + "".join(own), folder)
     assert own
     assert done.returncode == 0, done.stderr
+
+
+def test_a_cascade_from_its_predictions_to_serving(folder):
+    (folder / "use.py").write_text(blocks("docs/cascades.md", "python")[0] + "print(stages.max())")
+    done = shell(f"set -e\n{blocks('docs/cascades.md', 'sh')[0]}{sys.executable} use.py", folder)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout.split()[-1]) > 1
 
 
 def test_the_python_examples(folder):

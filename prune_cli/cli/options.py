@@ -40,7 +40,7 @@ def setting(flag: str, help: str, **details: Any) -> Decorator:
     """The option for one field of `Settings`, with that field's default."""
     default = getattr(Settings(), flag.split("/")[0].removeprefix("--").replace("-", "_"))
     if isinstance(default, tuple):
-        default = ",".join(map(str, default))
+        default = ",".join(f"{value:g}" for value in default)
     if isinstance(default, bool):
         return click.option(flag, is_flag=True, default=default, help=help)
     return click.option(

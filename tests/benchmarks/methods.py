@@ -24,6 +24,8 @@ from tests.pools import SAMPLES
 DATA_SETS = ("magic", "optdigits", "penbased", "phoneme", "ring", "texture", "vowel", "wisconsin")
 MOST_SAMPLES = 4000
 ROWS = {f"`{name}`": {"method": name} for name in METHODS} | {"`--published`": {"published": True}}
+ROWS["Best single model"] = {"method": "top", "max_size": 1}
+PEERS = {"AutoGluon, accuracy": "accuracy", "AutoGluon, log loss": "log_loss"}
 
 
 def mixed_models():
@@ -62,26 +64,34 @@ def saved_pool(path):
     )
 
 
-def held_out(outputs, labels, options, shuffles):
-    """Accuracy points above the full pool, and the models kept, for each half of each shuffle."""
+def held_out(outputs, labels, shuffles, peers):
+    """For each row and half: accuracy points above the full pool, and the models kept."""
     outputs, n_classes = np.asarray(outputs), labels.max() + 1
     classes = range(
         outputs.shape[2] if outputs.ndim == 3 else int(max(outputs.max() + 1, n_classes))
     )
+    size = usual_size(len(outputs))
     for seed in range(shuffles):
-        rows = np.array_split(np.random.default_rng(seed).permutation(len(labels)), 2)
-        halves = [from_arrays(outputs[:, r], labels[r], classes=classes) for r in rows]
-        for seen, unseen in (halves, halves[::-1]):
-            chosen = select(seen, max_size=usual_size(len(outputs)), folds=0, **options)
-            right = evaluate(chosen, unseen).selection
+        halves = np.array_split(np.random.default_rng(seed).permutation(len(labels)), 2)
+        for rows in (halves, halves[::-1]):
+            seen, unseen = (from_arrays(outputs[:, r], labels[r], classes=classes) for r in rows)
             whole = select(seen, method="top", size=len(outputs), folds=0)
-            yield 100 * (right - evaluate(whole, unseen).selection), len(chosen.models)
+            full = evaluate(whole, unseen).selection
+            for row, options in ROWS.items():
+                chosen = select(seen, folds=0, **{"max_size": size} | options)
+                yield row, 100 * (evaluate(chosen, unseen).selection - full), len(chosen.models)
+            for row, metric in PEERS.items() if peers else ():
+                from tests.benchmarks.autogluon_selection import held_out_accuracy
+
+                right, kept = held_out_accuracy(outputs, labels, *rows, size, metric)
+                yield row, 100 * (right - full), kept
 
 
 @click.command()
 @click.argument("pools", nargs=-1, type=click.Path(exists=True))
 @click.option("--shuffles", default=2, show_default=True, type=click.IntRange(1))
-def main(pools, shuffles):
+@click.option("--peers/--no-peers", default=True, help="The peers come with the `peers` extra.")
+def main(pools, shuffles, peers):
     """With POOLS, score those, a column each, in place of the built-in ones."""
     results = defaultdict(lambda: defaultdict(list))
     with threadpool_limits(1):
@@ -90,8 +100,8 @@ def main(pools, shuffles):
             found = [pool for name in DATA_SETS for pool in trained_pools(name)]
             found.append(("CNN", *saved_pool(SAMPLES / "fashion_cnn.parquet")[1:]))
         for family, outputs, labels in found:
-            for row, options in ROWS.items():
-                results[row][family] += held_out(outputs, labels, options, shuffles)
+            for row, *figures in held_out(outputs, labels, shuffles, peers):
+                results[row][family].append(figures)
     rows = []
     for row, families in results.items():
         gains, sizes = np.array([np.mean(runs, axis=0) for runs in families.values()]).T
