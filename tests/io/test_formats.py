@@ -1,14 +1,16 @@
 """Files that a release wrote open whole in every later one. Never rewrite those in formats/."""
 
 import json
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from prune_cli import apply, evaluate, load, rank, read_predictions, save, select
 
-VERSIONS = sorted(Path(__file__).with_name("formats").iterdir())
-pytestmark = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+FORMATS = Path(__file__).with_name("formats")
 
 
 def within(old, new):
@@ -20,26 +22,49 @@ def within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("kind", ["diversity", "groups", "selection"])
-def test_documents_lose_nothing(folder, kind, tmp_path):
-    save(load(folder / f"{kind}.json"), tmp_path / "again.json")
-    old, new = (
-        json.loads(p.read_text()) for p in (folder / f"{kind}.json", tmp_path / "again.json")
-    )
+@pytest.mark.parametrize(
+    "name", sorted(p.relative_to(FORMATS) for p in FORMATS.glob("*/*.json")), ids=str
+)
+def test_documents_lose_nothing(name, tmp_path):
+    again = shutil.copytree(FORMATS, tmp_path / "formats") / name
+    save(load(again), again)
+    old, new = (json.loads(path.read_text()) for path in (FORMATS / name, again))
     del old["version"]
     assert within(old, new)
 
 
-def test_predictions_lose_nothing(folder):
-    pool = read_predictions(folder / "predictions.parquet")
+def test_predictions_lose_nothing():
+    pool = read_predictions(FORMATS / "1/predictions.parquet")
     assert (pool.classes, pool.n_folds) == (("ant", "bee", "cat"), 3)
     assert (pool.model_weights, pool.declared_combine) == ((1, 2, 1, 2, 1, 2), "mean")
     assert pool.load(scores=True).weights.sum() == 45
 
 
-def test_documents_still_fit_their_predictions(folder):
+def test_documents_still_fit_their_predictions():
+    folder = FORMATS / "1"
     pool, selection = folder / "predictions.parquet", load(folder / "selection.json")
     assert select(load(folder / "diversity.json"), predictions=pool).models
     assert rank(load(folder / "groups.json"), predictions=pool).models
     assert evaluate(selection, pool).selection == pytest.approx(selection.ranking[0].accuracy)
     assert apply(selection, pool)["id"][7].as_py() == "007"
+
+
+def test_a_regression_pool_and_its_documents():
+    folder = FORMATS / "2"
+    pool = read_predictions(folder / "predictions.parquet")
+    assert (pool.task.name, pool.columns["group"].n_values) == ("regression", 10)
+    assert select(load(folder / "diversity.json"), method="coloring").models
+    assert rank(load(folder / "groups.json")).models
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [("selection", "2"), ("thresholds", "1"), ("cascade", "1")]
+)
+def test_fitted_rules_predict_as_they_did(name, version):
+    then = pq.read_table(FORMATS / f"2/{name}.applied.parquet")
+    now = apply(load(FORMATS / f"2/{name}.json"), FORMATS / version / "predictions.parquet")
+    assert now["id"] == then["id"]
+    for column in then.column_names[1:]:
+        assert np.ravel(now[column].to_pylist()).tolist() == pytest.approx(
+            np.ravel(then[column].to_pylist()).tolist(), abs=1e-5
+        )
