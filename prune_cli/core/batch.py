@@ -162,6 +162,17 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
+class WrappedPart:
+    """The base of parts that change another's batches as they stream."""
+
+    inner: Part
+
+    @property
+    def class_counts(self) -> Array:
+        return self.inner.class_counts
+
+
+@dataclass(frozen=True)
 class MemoryPart:
     """A batch that is already decoded."""
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from prune_cli.core.arrays import Array, splitmix64
-from prune_cli.core.batch import Batch, Part, Request
+from prune_cli.core.batch import Batch, Part, Request, WrappedPart
 from prune_cli.core.task import Task
 
 
 @dataclass(frozen=True)
-class StratifiedPart:
+class StratifiedPart(WrappedPart):
     """A part whose samples are dealt into folds.
 
     Picture all samples sorted by label. Each run of ``n_folds`` is dealt one to a fold,
@@ -21,15 +21,10 @@ class StratifiedPart:
     on how many of that label came before it, and not on batches, files or workers.
     """
 
-    inner: Part
     task: Task
     first_places: Array
     n_folds: int
     seed: int
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
         next_places = self.first_places.copy()
@@ -57,16 +52,11 @@ def stratify(parts: Sequence[Part], task: Task, n_folds: int, seed: int) -> tupl
 
 
 @dataclass(frozen=True)
-class SubdividedPart:
+class SubdividedPart(WrappedPart):
     """A part whose folds are each cut at random into ``pieces`` blocks, with groups kept whole."""
 
-    inner: Part
     first_row: int
     pieces: int
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
         start = self.first_row
@@ -78,16 +68,11 @@ class SubdividedPart:
 
 
 @dataclass(frozen=True)
-class ThinnedPart:
+class ThinnedPart(WrappedPart):
     """A random ``share`` of a part's samples, which depends on their row numbers alone."""
 
-    inner: Part
     first_row: int
     share: float
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
         start = self.first_row
@@ -110,15 +95,10 @@ def thin(parts: Sequence[Part], share: float) -> tuple[Part, ...]:
 
 
 @dataclass(frozen=True)
-class BlockFilter:
+class BlockFilter(WrappedPart):
     """A part with only some of its blocks. It is not split again."""
 
-    inner: Part
     blocks: tuple[int, ...]
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
         for batch in self.inner.batches(request):

@@ -114,6 +114,7 @@ class WeightedPredictor(Predictor):
     floor : what a fitted rule adds to a probability before taking its logarithm
     description : what is done with the kept models, to follow "Keep 4 models and"
     normalized : whether only the ratios of the weights matter
+    adds_rounds : whether its models are boosting rounds
     fitted : whether its weights are refitted once the models are chosen
     """
 
@@ -127,6 +128,7 @@ class WeightedPredictor(Predictor):
     name: ClassVar[str]
     description: ClassVar[str]
     normalized: ClassVar[bool] = True
+    adds_rounds: ClassVar[bool] = False
     fitted: ClassVar[bool] = False
 
     def __len__(self) -> int:

@@ -58,6 +58,7 @@ class MarginSum(WeightedPredictor):
     name = "sum"
     description = "add their margins"
     normalized = False
+    adds_rounds = True
 
     def outputs(self, batch: Batch) -> Array:
         assert batch.scores is not None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from prune_cli.core.arrays import Array
-from prune_cli.core.batch import Batch, Part, Request
+from prune_cli.core.batch import Batch, Part, Request, WrappedPart
 
 # Errors are clustered on at most this many sets of whole groups, which bounds their memory.
 MAX_CLUSTERS = 2048
@@ -46,16 +46,11 @@ class WeightSums:
 
 
 @dataclass(frozen=True)
-class AnnotatedPart:
+class AnnotatedPart(WrappedPart):
     """A part with codes for each of its samples, and its weights multiplied by ``scale``."""
 
-    inner: Part
     columns: Mapping[str, Array]
     scale: float = 1.0
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
 
     def batches(self, request: Request) -> Iterator[Batch]:
         start = 0

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
-from prune_cli.core.batch import Batch, Part, Request
+from prune_cli.core.batch import Batch, Request, WrappedPart
 from prune_cli.core.errors import InputError, examples
 from prune_cli.core.fingerprint import Checksum
 from prune_cli.core.metrics import Metric
@@ -175,13 +175,7 @@ def far_below(
 
 
 @dataclass(frozen=True)
-class _Relabeled:
-    inner: Part
-
-    @property
-    def class_counts(self) -> Array:
-        return self.inner.class_counts
-
+class _Relabeled(WrappedPart):
     def batches(self, request: Request) -> Iterator[Batch]:
         return (replace(b, labels=b.columns["label"]) for b in self.inner.batches(request))
 

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from prune_cli.core.metrics import direction
+from prune_cli.core.rules import RULES
 from prune_cli.core.selection import Selection
 from prune_cli.core.task import TASKS
 from prune_cli.grouping.groups import Groups
@@ -37,7 +38,8 @@ def show_selection(selection: Selection, width: int) -> Iterator[RenderableType]
         method += f", which chose {selection.chosen_method}"
     if selection.parameters.published:
         method += ", as published"
-    what = "rounds" if selection.combine == "sum" else "models"
+    rounds = RULES[selection.combine].adds_rounds
+    what = "rounds" if rounds else "models"
     yield Text.assemble(
         (f"Keep {len(selection.models)} of {len(selection.pool):,} {what}", "bold"),
         f" and {wording.rule(selection)} (method: {method})\n",
@@ -52,7 +54,7 @@ def show_selection(selection: Selection, width: int) -> Iterator[RenderableType]
         reasons = Counter(entry.reason.split(":")[0] for entry in selection.left_out)
         listed = ", ".join(f"{reason} ({count})" for reason, count in reasons.most_common())
         notes.append(f"Left out: {listed}")
-    classifies = TASKS[selection.task].exclusive and selection.combine != "sum"
+    classifies = TASKS[selection.task].exclusive and not rounds
     if classifies and (limit := selection.parameters.max_cost) is not None:
         notes.append(
             f"If the limit may hold on average, try `prune cascade --mean-cost {limit:g}`."

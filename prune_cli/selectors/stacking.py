@@ -11,7 +11,7 @@ from prune_cli.core.rules import Stack
 from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.selectors.base import Choice, Fits, Problems, Selector
 from prune_cli.selectors.search.least_squares import best_weights
-from prune_cli.selectors.search.logistic import Logistic
+from prune_cli.selectors.search.logistic import LogisticCombiner
 from prune_cli.selectors.search.regression_errors import RegressionErrors
 from prune_cli.selectors.training import FoldStatistics, TrainingSet
 
@@ -51,7 +51,10 @@ def _logistic(training: TrainingSet, choices: list[Choice]) -> list[Choice]:
     task, floors, stacked = training.pool.task, list(FLOORS), []
     for choice in choices:
         start = choice.weights[choice.kept]
-        found = {f: Logistic.of(task, training.samples, choice.kept, f).fit(start) for f in floors}
+        found = {
+            f: LogisticCombiner.of(task, training.samples, choice.kept, f).fit(start)
+            for f in floors
+        }
         floors = [min(found, key=lambda floor: found[floor][2])]
         stacked.append(_with(choice, *found[floors[0]][:2], floors[0]))
     return stacked

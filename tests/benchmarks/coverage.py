@@ -55,6 +55,16 @@ class Scenario:
         odds += np.log(self.positives / (1 - self.positives)) / 2
         return ((odds > 0) * 1.0 if self.votes else 1 / (1 + np.exp(-2 * odds))), labels, groups
 
+    def pool(self, rng):
+        """The models' skills, and their predictions on the rows to choose from."""
+        skills = self.skill + self.spread * rng.normal(size=MODELS)
+        times = np.linspace(0, 1, self.rows)
+        outputs, labels, groups = self.draw(rng, skills, self.rows, times)
+        given = {"groups": groups} if self.by_group else {"times": times} if self.drift else {}
+        if self.weight:
+            given = {"weights": np.full(self.rows, self.weight), "importance_weights": True}
+        return skills, from_arrays(outputs.astype(int) if self.votes else outputs, labels, **given)
+
 
 SCENARIOS = {
     "independent, 2,000 rows": Scenario(2000),
@@ -73,13 +83,7 @@ def run(job, fresh=60_000):
     """Whether the interval covers, its width, the loss, the models kept, and a drift warning."""
     scenario, method, seed, options = job
     rng = np.random.default_rng(seed)
-    skills = scenario.skill + scenario.spread * rng.normal(size=MODELS)
-    times = np.linspace(0, 1, scenario.rows)
-    outputs, labels, groups = scenario.draw(rng, skills, scenario.rows, times)
-    given = {"groups": groups} if scenario.by_group else {"times": times} if scenario.drift else {}
-    if scenario.weight:
-        given = {"weights": np.full(scenario.rows, scenario.weight), "importance_weights": True}
-    pool = from_arrays(outputs.astype(int) if scenario.votes else outputs, labels, **given)
+    skills, pool = scenario.pool(rng)
     with threadpool_limits(1):
         selection = select(pool, method=method, metric=scenario.metric, **options)
         # Each fresh sample is of a new group.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -102,7 +102,7 @@ class OrderSearch:
             return np.inf
         return self.table(order).priced(price)[1] * (1 + STAGE_GAIN * min(len(order), MOVED_STAGES))
 
-    def _best(self, orders: list[Order], price: float) -> Order:
+    def _best(self, orders: Sequence[Order], price: float) -> Order:
         return min(orders, key=lambda order: self._value(order, price))
 
     def _improved(self, order: Order, price: float) -> Order:

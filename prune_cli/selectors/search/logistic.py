@@ -21,7 +21,7 @@ _CONVERGED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Logistic:
+class LogisticCombiner:
     """``margins`` is (n_models, n_samples, n_outputs). ``repeats`` counts each sample."""
 
     task: Task
@@ -30,7 +30,7 @@ class Logistic:
     repeats: Array
 
     @classmethod
-    def of(cls, task: Task, samples: Batch, kept: Array, floor: float) -> Logistic:
+    def of(cls, task: Task, samples: Batch, kept: Array, floor: float) -> LogisticCombiner:
         assert samples.scores is not None
         margins = task.to_margins(samples.scores[kept].astype(np.float64), floor)
         each = samples.frequencies

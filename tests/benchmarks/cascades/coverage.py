@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prune_cli import cascade, from_arrays
+from prune_cli import cascade
 from tests.benchmarks.coverage import METRICS, MODELS, SCENARIOS
 
 MEAN_COST = 4
@@ -21,13 +21,7 @@ MEAN_COST = 4
 def run(scenario, seed, fresh=40_000, **options):
     """Whether the interval covers, the loss to the full pool, and the mean number of models."""
     rng = np.random.default_rng(seed)
-    skills = scenario.skill + scenario.spread * rng.normal(size=MODELS)
-    times = np.linspace(0, 1, scenario.rows)
-    outputs, labels, groups = scenario.draw(rng, skills, scenario.rows, times)
-    given = {"groups": groups} if scenario.by_group else {"times": times} if scenario.drift else {}
-    if scenario.weight:
-        given = {"weights": np.full(scenario.rows, scenario.weight), "importance_weights": True}
-    pool = from_arrays(outputs.astype(int) if scenario.votes else outputs, labels, **given)
+    skills, pool = scenario.pool(rng)
     chosen = cascade(pool, metric=scenario.metric, **options)
     outputs, labels, _ = replace(scenario, group=1).draw(rng, skills, fresh, 1.2)
     models = {name: own.take for name, own in zip(pool.models, outputs, strict=True)}
