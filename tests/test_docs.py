@@ -65,6 +65,12 @@ def test_the_readme_shows_what_its_command_prints(prune, folder):
     assert prune(*arguments, "--format", "table").stdout.startswith(blocks("README.md", "text")[0])
 
 
+def test_the_readme_shows_what_its_cascade_prints(prune, folder):
+    command = next(b for b in blocks("README.md", "sh") if b.startswith("prune cascade"))
+    arguments = command.split("|")[0].replace("\\", "").split()[1:]
+    assert prune(*arguments, "--format", "table").stdout.endswith(blocks("README.md", "text")[1])
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/methods.md", "docs/estimates.md"])
 def test_the_commands_on_the_sample_pools_run(page, folder):
     own = [b for b in blocks(page, "sh") if b.startswith("prune ") and "sample_data" in b]
