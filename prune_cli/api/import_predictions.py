@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from prune_cli.core.errors import examples
 from prune_cli.diagnostics.findings import check_pool
+from prune_cli.io.files import Input
 from prune_cli.io.importers.load_files import load_tables
 from prune_cli.io.importers.model_files import parse_files
 from prune_cli.io.importers.options import ImportOptions
@@ -102,6 +103,8 @@ def import_predictions(
     paths, skipped = find_files(named, options)
     paths = [path for path in paths if not _is_earlier_result(path, output)] or paths
     check_output(output, *paths)
+    for folder in filter(os.path.isdir, [*paths, options.labels or ""]):
+        Input.of(folder).protect_from(output)
     tables, others = load_tables(paths, named, options)
     files, settled = parse_files(tables, options)
     del tables

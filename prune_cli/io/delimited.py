@@ -70,7 +70,7 @@ def parse_delimited(text: str, where: str, saved: TextFormat) -> Any:
         if len(rows) < 2:
             raise InputError(f"{where}: has no rows below a header.")
         width = _usual_width(list(rows.values()))[0]
-        header, skipped = _find_header(rows, width, where)
+        header, skipped = _find_header(rows, width, separator, where)
         table = _body(text, separator, width, skipped, where, saved.trim)
     except (csv.Error, pa.ArrowException) as error:
         raise InputError(f"{where}: cannot be read as a table ({error}).") from error
@@ -79,11 +79,11 @@ def parse_delimited(text: str, where: str, saved: TextFormat) -> Any:
         # Files that were joined end to end repeat their header.
         table = _rows_unlike(table, names, table.columns)
     kept = [i for i in range(width) if names[i] or pc.any(pc.not_equal(table[i], "")).as_py()]
-    # Only the first column's lack of a name means something: that it holds the row names.
-    names = [
-        names[i] if names[i] or (header and not place) else usual
-        for place, (i, usual) in enumerate(zip(kept, unnamed_columns(len(kept)), strict=True))
-    ]
+    # Only the first columns' lack of a name means something: that they hold the row names.
+    levels = _row_name_levels([names[i] for i in kept]) if header else 0
+    usual = ["", *(f"Unnamed: {level}" for level in range(1, levels))][:levels]
+    usual += unnamed_columns(len(kept))[levels:]
+    names = [names[i] or name for i, name in zip(kept, usual, strict=True)]
     table = table.select(kept).rename_columns(names)
     return settle_marks(table, where, saved.decimal, point_is_usual=separator != ";" or width == 1)
 
@@ -113,20 +113,36 @@ def _separator(lines: list[str]) -> str:
     return max(_SEPARATORS + " " * spaced, key=alike)
 
 
-def _find_header(rows: dict[int, list[str]], width: int, where: str) -> tuple[Row | None, int]:
+def _row_name_levels(header: Row) -> int:
+    """How many cells are empty at the start: one for each level of pandas' index."""
+    return next((place for place, name in enumerate(header) if name), 1)
+
+
+def _lacks_corner(header: Row, below: Sequence[Row], separator: str) -> bool:
+    """Whether the header has no cell above the row names, as R's write.table leaves it."""
+    names = [row[0] for row in below]
+    if any(map(NUMBER.fullmatch, header)) or not all(header):
+        return False
+    if names == [str(count + 1) for count in range(len(names))]:
+        return True
+    # Among commas, the extra cell may be half of a number with a decimal comma.
+    distinct = len(set(names)) == len(names) > 2 and not any(map(_FRACTION.fullmatch, names))
+    filled = any(row[-1] for row in below)
+    return separator != "," and distinct and filled and not _is_header(below[0], below[1:])
+
+
+def _find_header(
+    rows: dict[int, list[str]], width: int, separator: str, where: str
+) -> tuple[Row | None, int]:
     """The column names, if there are any, and the number of lines above the data."""
     full = {line: row for line, row in rows.items() if len(row) == width}
     used = [i for i in range(width) if 2 * sum(bool(row[i]) for row in full.values()) > len(full)]
-    first, *later = rows
-    if (
-        len(rows[first]) == width - 1 > 1
-        and all(rows[line][0] == str(count) for count, line in enumerate(later, 1))
-        and not any(map(NUMBER.fullmatch, rows[first]))
-        and all(rows[first])
-    ):
-        return ["", *rows[first]], first  # R gives its row names no cell in the header.
-    # A title fills too few cells. Only the first column may lack a name, as pandas' index does.
-    needed = used[1:] or used
+    (first, top), *later = rows.items()
+    if len(top) == width - 1 > 1 and _lacks_corner(top, [row for _, row in later], separator):
+        return ["", *top], first
+    # A title fills too few cells. Only the first columns may lack a name, as pandas' index does.
+    levels = _row_name_levels(top) if len(top) == width and all(top[-2:]) else 1
+    needed = [i for i in used[1:] if i >= levels] or used
     covering = (n for n, row in rows.items() if all(i < len(row) and row[i] for i in needed))
     line = next(covering, min(full))
     if any(map(_FRACTION.fullmatch, rows[line])):
@@ -147,6 +163,8 @@ def _find_header(rows: dict[int, list[str]], width: int, where: str) -> tuple[Ro
 
 def _is_header(first: Row, below: Sequence[Row]) -> bool:
     if not first[0] and all(row[0] and not _FRACTION.fullmatch(row[0]) for row in below):
+        return True
+    if not first[0] and first[1:] and _is_header(first[1:], [row[1:] for row in below]):
         return True
     numeric: list[tuple[str, Row]] = []
     worded: list[tuple[str, Row]] = []

@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,11 +57,16 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         return str(file.read()).removeprefix("\ufeff")
 
 
-def read_cells(path: PathLike, text: TextFormat = PLAIN_TEXT) -> Any:
-    """A table as it was saved: Parquet with its types, anything else with every cell as text."""
+def read_cells(
+    path: PathLike, text: TextFormat = PLAIN_TEXT, keys: Callable[[str], bool] | None = None
+) -> Any:
+    """A table as it was saved: Parquet with its types, anything else with every cell as text.
+
+    ``keys`` says which of the ``key=value`` folders around Parquet parts become columns.
+    """
     if is_parquet(path):
         with opened(path):
-            table = pq.read_table(Path(path).absolute(), partitioning=None)
+            table = _parquet(Path(path).absolute(), keys)
     elif Path(path).suffix.lower() == EXCEL:
         table = parse_delimited(
             _sheet_as_csv(path), str(path), TextFormat(None, ",", ".", text.trim)
@@ -115,6 +120,23 @@ def read_model_values(
 
 def is_parquet(path: PathLike) -> bool:
     return Path(path).suffix.lower() in PARQUET or Path(path).is_dir()
+
+
+def _parquet(path: Path, keys: Callable[[str], bool] | None) -> Any:
+    """A file or a folder. A part with no rows has no say: pandas gives its columns no types."""
+    if not path.is_dir():
+        return pq.read_table(path, partitioning=None)
+    import pyarrow.dataset
+
+    found = pyarrow.dataset.dataset(path, partitioning=keys and "hive")
+    parts = [part for part in found.get_fragments() if part.count_rows()]
+    if not parts:
+        return pa.table({})
+    schema = parts[0].physical_schema
+    for field in found.schema:
+        if keys and field.name not in schema.names and keys(field.name):
+            schema = schema.append(field)
+    return pa.concat_tables(part.to_table(schema) for part in parts)
 
 
 def _sheet_as_csv(path: PathLike) -> str:

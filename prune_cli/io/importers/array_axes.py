@@ -96,7 +96,7 @@ def _two_axes(
         raise InputError(
             f"{where} holds classes or whole numbers, not scores.\nFor one model's top-k class "
             f"ids, best first, use --scores top-k; for several models, --axes {by_model}; for "
-            "vote counts, --scores probabilities."
+            f"vote counts, --scores probabilities. {table.header_advice}".rstrip()
         )
     binary = len(known.classes) == 2 < array.shape[1]
     if ids or sums_to_one(array) or (upright and not binary):

@@ -80,7 +80,9 @@ def find_class_columns(
     for group, whole in _candidates([c for c in columns if c.name in probes], keys):
         scores = np.column_stack([probes[column.name] for column in group.columns.values()])
         matched = len(keys.intersection(map(loose_key, group.columns)))
-        proven = sums_to_one(scores)
+        # Two models that predict 0 or 1 sum to 1 wherever they disagree.
+        votes = not (told or any(column.fractional for column in group.columns.values()))
+        proven = sums_to_one(scores) and not (votes and np.mean(scores.sum(axis=1) > 1) > 0.1)
         if proven or (whole and _plausible(group, scores, len(keys), matched, told)):
             numbered = all(isinstance(label, int) for label in group.columns)
             worded = words.OUTPUT.intersection(words.words(group.prefix)[-1:])

@@ -234,6 +234,8 @@ def _require_width(output: Output, classes: Sequence[Label]) -> None:
         advice = "Name its columns after their classes, or choose others with --prediction-column."
         if len(extra) == len(classes) - width == 1 and extra[0] != width:
             advice = f"If {extra[0]!r} marks rows to ignore, use --drop-label {extra[0]}."
+        if alike := spelled_alike(classes):
+            advice = f"Spell {describe_spellings(alike)} alike."
         raise output.error(
             f"has {output.width} score{'s' * (output.width > 1)} a sample in {output.described}, "
             f"and there are {len(classes)} classes: {examples(classes)}.\n{advice} If it predicts "

@@ -17,34 +17,51 @@ from prune_cli.io.importers.raw_tables import Column, RawTable
 
 ZERO_ROWS = "They may never have been predicted. To drop them, import with --drop-zero-rows."
 
-_SUMMARY = re.compile(r"(?i)(grand )?totals?(:| .*)?|sum|mean|average|avg|overall|std|median|count")
+_SUMMARY = re.compile(
+    r"All|(?i:(grand )?totals?(:| .*)?|sum|mean|average|avg|overall|std|median|count)"
+)
 _MOST_SUMMARIES = 4
+_TELLING_ROWS = 20
 _MOST_PADDING = 1024
 
 
 def without_summaries(table: RawTable, options: ImportOptions) -> RawTable:
-    """The table less last rows such as "Total", which would change the type of its columns."""
+    """The table less first or last rows such as "Total", which may change its columns' types."""
     end = len(table)
     while end > max(1, len(table) - _MOST_SUMMARIES) and _is_summary(table, end - 1):
         end -= 1
-    if end == len(table):
+    start = int(end == len(table) and _is_sum(table, 0))
+    count, row = start + len(table) - end, 0 if start else end
+    if not count:
         return table
-    found = f"{table.name}: its last {len(table) - end} of {len(table):,} rows, from row {end},"
+    found = f"{table.name}: {count} of its {len(table):,} rows, from row {row},"
     if not options.drop_summary_rows:
         raise InputError(
-            f"{found} look like a summary ({_is_summary(table, end)!r}), not like samples.\n"
+            f"{found} look like a summary ({_is_summary(table, row)}), not like samples.\n"
             "Drop them with --drop-summary-rows."
         )
-    return table.take(np.arange(end)).noted(f"{found} are dropped as a summary.")
+    return table.take(np.arange(start, end)).noted(f"{found} are dropped as a summary.")
 
 
 def _is_summary(table: RawTable, row: int) -> str | None:
-    """The row's first cell, if that is a word such as "Total" and no other row has it."""
+    """The evidence: a sum, or a first cell such as "Total" that no other row has."""
     column = next((c for c in table.columns if c.saved[row].as_py() not in (None, "")), None)
     word = column.saved[row].as_py() if column else None
-    if column is None or not (isinstance(word, str) and _SUMMARY.fullmatch(word)):
-        return None
-    return None if word in Column("", column.saved[:row]).distinct else word
+    worded = isinstance(word, str) and _SUMMARY.fullmatch(word)
+    if column and worded and word not in Column("", column.saved[:row]).distinct:
+        return repr(word)
+    return "the sum of the other rows" if _is_sum(table, row) else None
+
+
+def _is_sum(table: RawTable, row: int) -> bool:
+    """Whether in some column the row is the sum of the others, and far beyond each of them."""
+    for column in table.columns if len(table) > _TELLING_ROWS else ():
+        if column.numbers is not None:
+            own, others = float(column.numbers[row]), np.delete(column.numbers, row).astype(float)
+            beyond = np.inf > abs(own) and not (np.abs(others) >= abs(own) / 2).any()
+            if beyond and np.isclose(own, np.nansum(others), rtol=1e-3, atol=0):
+                return True
+    return False
 
 
 def usable_rows(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[Array, list[str]]:
@@ -141,6 +158,12 @@ def zero_rows(files: Sequence[ParsedFile], options: ImportOptions) -> Array:
             found |= output.zeros
         shared &= output.zeros
         telling |= variety > 0.9 and len(outputs) > 1 and output.zeros.sum() > 2
+    # A predicted class of 0 is no prediction either, if no label is 0.
+    voters = [o for file in files for o in file.outputs if not o.width]
+    if voters and label and label.numbers is not None and 0 not in label.distinct:
+        votes = [Column("", output.votes).numbers for output in voters]
+        unset = np.all([np.zeros_like(found) if v is None else v == 0 for v in votes], axis=0)
+        found |= unset & _are_mixed(label, unset)
     return np.asarray(found | (shared & (telling or _are_mixed(label, shared))))
 
 

@@ -22,7 +22,8 @@ _START = r"(?:(?<![a-zA-Z])|(?=[A-Z][a-z]))"
 _FOLD = re.compile(_START + r"(?i:k?fold)[\s_=-]?(\d+)(?:_?of_?\d+)?")
 _SPLIT = re.compile(_START + r"(?i:split|cv)[\s_=-]?(\d+)")
 # These number seeds and sizes as well, so the ids or the flag must show that they are folds.
-_NUMBER = re.compile(r"(?i)(?:(?<![^\W_])(?:f|k|part|shard|rank)[_=-]?)?(\d+)(?=\D*$)")
+_PART = re.compile(r"(?i)(?<![^\W_])(?:f|part|shard|rank)[_=-]?(\d+)")
+_NUMBER = re.compile(r"(?i)(?:(?<![^\W_])k[_=-]?)?(\d+)(?=\D*$)")
 _IDS = frozenset({"id", "ids", "indices", "filenames"})
 
 Parts = dict[int, RawTable]
@@ -35,21 +36,24 @@ def join_fold_files(tables: Sequence[RawTable], options: ImportOptions) -> list[
     groups: dict[tuple[str, re.Pattern[str]], Parts] = {}
     for table in (tables := _with_ids(tables)):
         folder, own = table.name[:shared], table.name[shared:]
-        pattern = next((p for p in (_FOLD, _SPLIT) if p.search(own)), _NUMBER)
+        pattern = next((p for p in (_FOLD, _SPLIT, _PART) if p.search(own)), _NUMBER)
         name, number = folder + pattern.sub(words.EVERY_FOLD, own), [0, *pattern.findall(own)][-1]
         if groups.setdefault((name, pattern), {}).setdefault(int(number), table) is not table:
             groups[table.name, pattern] = {0: table}
     labels = (p for (name, _), p in groups.items() if words.names_labels(Path(name).stem))
     label_files = [table for parts in labels if len(parts) > 1 for table in parts.values()]
     # The flag is about the files that say "fold", if there are any.
-    worded = any(pattern is not _NUMBER and len(p) > 1 for (_, pattern), p in groups.items())
+    worded = any(pattern in (_FOLD, _SPLIT) and len(p) > 1 for (_, pattern), p in groups.items())
     result: list[RawTable] = []
     for (name, pattern), parts in groups.items():
         named = pattern is _FOLD or (pattern is _SPLIT and is_run(parts))
         how = options.fold_files if named or not worded else None
         result += _joined(name, dict(sorted(parts.items())), label_files, how, named, options)
     if options.fold_files in ("stack", "average") and len(result) == len(tables):
-        raise OptionError("--fold-files needs files whose names differ only by a number.")
+        raise OptionError(
+            "--fold-files needs files whose names differ only by a number.\n"
+            "Rename each model's files, as in rf_fold0.csv and rf_fold1.csv."
+        )
     places = {table.name: place for place, table in enumerate(tables)}
     return sorted(result, key=lambda table: places[next(iter(table.parts), table.name)])
 
@@ -79,7 +83,7 @@ def _joined(
     keyed = len(keys) == len(files) and not all(key.is_counter for key in keys)
     shared = not keyed or keys[1].text.index(keys[0].text[0]).as_py() >= 0
     if shared and not (how or named):
-        return files
+        return [replace(table, numbered=True) for table in files]
     sizes = [len(key.text.unique()) for key in keys]
     union = len(pa.concat_arrays([key.text for key in keys]).unique()) if keyed else None
     if not (how or named or union == sum(sizes)):

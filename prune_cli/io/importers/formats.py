@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import tokenize
 import zipfile
 from collections.abc import Iterable
@@ -21,13 +22,13 @@ from prune_cli.io.delimited import unnamed_columns
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.excluded_rows import without_summaries
 from prune_cli.io.importers.json_shapes import json_entries
-from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.options import NUMBERED, ImportOptions
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
-from prune_cli.io.importers.sample_columns import with_compound
+from prune_cli.io.importers.sample_columns import has_role, with_compound
 from prune_cli.io.importers.sources import ARRAYS, JSON, SAFETENSORS, TEXT, stem_and_format
 from prune_cli.io.parquet.metadata import Metadata
 from prune_cli.io.score_kinds import list_width
-from prune_cli.io.tables import opened, read_cells, read_text
+from prune_cli.io.tables import EXCEL, opened, read_cells, read_text
 from prune_cli.io.text_cells import matches, typed
 
 _AXIS_NAMES = {
@@ -75,12 +76,21 @@ def load_table(path: Path, options: ImportOptions) -> RawTable:
     if not (columns or arrays) or not all([*map(len, columns), *map(np.size, arrays.values())]):
         raise InputError(f"{path}: has no rows.")
     table = RawTable(str(path), tuple(columns), arrays, unread=tuple(unread), **axes)
-    if suffix in TEXT and table.names == ["column_1"] and table.columns[0].saved[0].as_py() == "0":
-        if "0" in (*options.prediction_column, options.label_column):
-            return replace(table, columns=(Column("0", columns[0].saved[1:]),))
-        return replace(table, may_have_header=True)
+    if suffix in (*TEXT, EXCEL) and _starts_by_counting(table):
+        flag = f"--prediction-column {shlex.quote(NUMBERED[len(columns) > 1])}"
+        advice = f"{path} is read with no header. If its first line is pandas' header, use {flag}."
+        table = replace(table, header_advice=advice)
+        if options.numbered_header or options.label_column == "0":
+            table = table.with_header()
     table, kept = without_summaries(table, options), options.named_columns.values()
     return with_compound(with_compound(table, options.id_column, kept), options.model_column)
+
+
+def _starts_by_counting(table: RawTable) -> bool:
+    """Whether a table with no header starts with 0, 1, 2 and so on, as pandas names columns."""
+    first = [column.saved[0].as_py() for column in table.columns]
+    nameless = table.names == unnamed_columns(len(first))
+    return nameless and first == [str(place) for place in range(len(first))]
 
 
 def _is_beside_predictions(name: str, entries: Iterable[str]) -> bool:
@@ -92,7 +102,7 @@ def _is_beside_predictions(name: str, entries: Iterable[str]) -> bool:
 
 
 def _table_entries(path: Path, options: ImportOptions) -> tuple[dict[str, Any], dict[str, Any]]:
-    table = read_cells(path, options.text)
+    table = read_cells(path, options.text, lambda key: has_role(key, options))
     metadata = Metadata.of(table.schema, str(path))
     if metadata.model_weights or "base_margin" in map(name_key, table.column_names):
         raise InputError(

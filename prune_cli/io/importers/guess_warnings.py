@@ -15,14 +15,16 @@ from prune_cli.io.importers.excluded_rows import padding_rows
 from prune_cli.io.importers.joining import key_column
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.parsed_files import ParsedFile, first_role
-from prune_cli.io.importers.raw_tables import SERIES_HEADER, Column
+from prune_cli.io.importers.raw_tables import Column
 from prune_cli.io.importers.sample_columns import id_rank, repeats_samples
 from prune_cli.io.importers.unmarked_columns import resembles_model
 
+_TELLING_ROWS = 20
+
 
 def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
-    if all(file.table.may_have_header for file in files):
-        yield f"{files[0].name}: is read with no header. {SERIES_HEADER}"
+    if all(file.table.header_advice for file in files):
+        yield files[0].table.header_advice
     labelled = [file for file in files if "label" in file.roles]
     proven = [file for file in files if key_column(file)] + (labelled if labelled[1:] else [])
     bare = [file.name for file in files if file not in proven and (file.outputs or proven)]
@@ -58,6 +60,13 @@ def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterat
     plain = [o.model for f in models for o in f.outputs[1:] and f.outputs if o.model in o.origin]
     if options.regression and plain and not (label or options.prediction_column):
         yield f"There are no labels. If one of {examples(plain)} is the truth, use --label-column."
+    named = [o for f in models for o in f.outputs if words.names_labels(o.origin[0])]
+    voters = [output.file for output in named if not output.width]
+    if not label and len(voters) == 1 < len(named):
+        yield (
+            f"{voters[0]} is read as a model, but has classes where the others have scores. If it "
+            f"is the truth, use --labels {shlex.quote(voters[0])}."
+        )
     unused = () if key_column(files[0]) or options.group_column else files[0].table.columns
     for column in (c for c in unused if label and not c.fractional and not c.unique):
         if len(column) == len(files[0]) and repeats_samples(column, label):
@@ -69,19 +78,43 @@ def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterat
             break
     if padded := padding_rows(files).sum():
         yield f"The last {padded} rows copy the first, as a sampler pads. Use --average-repeats."
-    bare = [file for file in files if not key_column(file)] if files[1:] else []
-    for column in (c for file in bare for c in file.table.columns if id_rank(c)):
-        if not all(any(c.saved == column.saved for c in file.table.columns) for file in models):
-            yield (
-                f"Rows are joined by position, though column {column.name!r} could be their id. "
-                "If it is, use --id-column."
-            )
-            break
-    if label and sum("label" in file.roles for file in bare) > 1 and _is_sorted(label):
+    yield from _position_warnings(files, options) if files[1:] else ()
+
+
+def _position_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
+    bare = [file for file in files if not key_column(file)]
+    unused = (column for file in bare for column in file.table.columns)
+    if names := list(dict.fromkeys(c.name for c in unused if _could_be_id(c, files))):
         yield (
-            "Rows are joined by position, and their labels are sorted, so nothing shows that the "
-            "files hold the same samples. If files are folds of one model, use --fold-files stack."
+            f"Rows are joined by position, though {examples(names, 3)} could be their id. If so, "
+            "use --id-column, with a,b for two columns."
         )
+    labels = [file.roles["label"] for file in bare if "label" in file.roles]
+    numbered = [file.name for file in bare if file.table.numbered and not options.fold_files]
+    advice = "If files are folds of one model, use --fold-files stack."
+    if labels[1:] and _is_regular(labels[0]):
+        yield (
+            "Rows are joined by position, and their labels are sorted or take turns, so nothing "
+            f"shows that the files hold the same samples. {advice}"
+        )
+    elif numbered and not labels[1:]:
+        yield (
+            f"{examples(numbered, 2)} differ only by a number, and are taken for separate models. "
+            f"{advice} If not, --fold-files separate says so."
+        )
+
+
+def _could_be_id(column: Column, files: Sequence[ParsedFile]) -> bool:
+    """Whether a column that the files do not share is named or filled like an id, or part of it."""
+    theirs = [file.table.columns for file in files if file.outputs]
+    if all(any(other.saved == column.saved for other in columns) for columns in theirs):
+        return False
+    if id_rank(column) or (column.unique and len(column) >= _TELLING_ROWS):
+        return True
+    if column.fractional or words.has_word(column.name, words.GRADES | words.OUTPUT):
+        return False
+    first = next((c.text for columns in theirs for c in columns if c.name == column.name), None)
+    return bool(first and first != column.text and first.sort() == column.text.sort())
 
 
 def _possible_models(file: ParsedFile, label: Column | None) -> Iterator[str]:
@@ -90,6 +123,9 @@ def _possible_models(file: ParsedFile, label: Column | None) -> Iterator[str]:
     yield from (c.name for c in file.table.columns if resembles_model(c, file.outputs[0], label))
 
 
-def _is_sorted(label: Column) -> bool:
+def _is_regular(label: Column) -> bool:
+    """Whether the labels are sorted or take turns, as those of other samples could too."""
     values, codes = cells.distinct(label.values)
-    return bool(np.count_nonzero(np.diff(codes)) < len(values) <= len(codes) // 4)
+    in_turn = (codes[len(values) :] == codes[: -len(values)]).all()
+    in_runs = np.count_nonzero(np.diff(codes)) < len(values)
+    return bool((in_runs or in_turn) and len(values) <= len(codes) // 4)

@@ -18,7 +18,7 @@ from prune_cli.core.settings import MAX_FOLDS
 from prune_cli.io import cells
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.parsed_files import ParsedFile
-from prune_cli.io.importers.raw_tables import SERIES_HEADER, Column
+from prune_cli.io.importers.raw_tables import Column
 from prune_cli.io.importers.repeated_rows import one_row_each
 
 # So many distinct values do not land in the same proportions in two files by chance.
@@ -92,8 +92,8 @@ def _require_same_rows(
     if len(file) != len(first):
         short, long = sorted((file, first), key=len)
         advice = "Leave out a file that is not a model's with --exclude."
-        if long.table.may_have_header and len(long) == len(short) + 1:
-            advice = f"{long.name} is read with no header. {SERIES_HEADER}"
+        if long.table.header_advice and len(long) == len(short) + 1:
+            advice = long.table.header_advice
         elif short.table.averaged and len(long) == sum(short.table.parts.values()):
             advice = "If the labels are in the order of the folds, use --fold-files stack."
         raise InputError(

@@ -48,7 +48,10 @@ def load_tables(
     if options.labels:
         # What is left out of the models' files may be just what the file of labels is there for.
         everything = replace(options, exclude=(), prediction_column=(), met=set())
-        result.append(replace(load_table(Path(options.labels), everything), holds_labels=True))
+        truth = load_table(Path(options.labels), everything)
+        if truth.header_advice and options.numbered_header and len(truth) not in sizes:
+            truth = truth.with_header()
+        result.append(replace(truth, holds_labels=True))
     return result, [path for path in (*errors, *tables) if path not in kept]
 
 
@@ -66,14 +69,20 @@ def _compact(table: RawTable, first: dict[str, Column], options: ImportOptions) 
 
 def _is_comparable(table: RawTable, sizes: set[int]) -> bool:
     """Whether it has about a row a sample. A list of words must have just that, as ids do."""
-    if len(table.columns) == 1 and table.columns[0].unique:
+    if _is_history(table):
+        return False
+    if _has_metrics(table) or (len(table.columns) == 1 and table.columns[0].unique):
         return len(table) in sizes
-    return not _is_history(table) and any(size <= 2 * len(table) <= 4 * size for size in sizes)
+    return any(size <= 2 * len(table) <= 4 * size for size in sizes)
 
 
 def _is_history(table: RawTable) -> bool:
     steps = (c for c in table.columns if words.bare(c.name) in ("epoch", "step", "iteration"))
     return any(column.unique for column in steps)
+
+
+def _has_metrics(table: RawTable) -> bool:
+    return any(words.has_word(name, words.METRICS) for name in table.names)
 
 
 def _has_model_name(path: Path) -> bool:
@@ -88,10 +97,12 @@ def _may_predict(table: RawTable, options: ImportOptions) -> bool:
     if len(table.names) == len(columns) == 1 and is_nameless(columns[0].name):
         return columns[0].numbers is not None or not columns[0].unique
     long = len(table) >= _TELLING_ROWS and not _is_history(table)
+    shares = long and not _has_metrics(table)
     return bool(table.arrays) or any(
         words.has_word(column.name, words.PREDICTED | words.PROBABILITY | {"oof"})
         or words.names_labels(column.name)
         or is_named(column.name, flagged)
-        or (long and (column.inside_unit or id_rank(column) > 2))
+        or (long and id_rank(column) > 2)
+        or (shares and column.inside_unit)
         for column in columns
     )

@@ -131,7 +131,8 @@ def _label_files(tables: Sequence[RawTable], options: ImportOptions) -> dict[Raw
         found = found if len(found) == 1 or paired else []
     files = {}
     for table in found if len(found) < len(tables) else ():
-        chosen = any(is_named(name, options.prediction_column) for name in table.names)
+        # pandas calls every lone column 0, that of the labels too.
+        chosen = any(is_named(n, options.prediction_column) for n in table.names if n != "0")
         if not (chosen or any(words.has_word(name, words.OUTPUT) for name in table.names)):
             try:
                 files[table] = parse_labels(table, options)

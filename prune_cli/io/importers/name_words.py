@@ -21,8 +21,9 @@ LOOSE_LABEL = _words("category reference")
 LABEL = _words("label labels target targets y class answer references") | LOOSE_LABEL
 FILLER = _words("id ids idx index name names ground value values raw p c of positive pos")
 GROUP = _words("group groups patient subject user customer session site speaker cluster hospital")
-# These describe a prediction, and are none themselves.
+# These describe a prediction or a run, and are none themselves.
 GRADES = _words("correct wrong error hit match")
+METRICS = _words("loss logloss auc acc accuracy precision recall fpr tpr rmse mae param params")
 SPREADS = _words("std sd var variance sigma lower upper residual")
 
 OUTPUT = PREDICTED | SCORE

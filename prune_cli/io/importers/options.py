@@ -19,6 +19,8 @@ TOP_K = "top-k"
 IGNORED_LABEL = "-100"
 SCORES = (*SCORE_KINDS, TOP_K)
 AXES = ("model", "sample", "class")
+# The values of --prediction-column that name the columns under pandas' header 0, 1, 2.
+NUMBERED = ("0", "[0-9]*")
 FOLD_FILES = ("stack", "average", "separate")
 
 
@@ -101,6 +103,10 @@ class ImportOptions:
     @property
     def columns_are_models(self) -> bool:
         return self.axes == ("sample", "model")
+
+    @property
+    def numbered_header(self) -> bool:
+        return any(glob in NUMBERED for glob in self.prediction_column)
 
     @property
     def named_columns(self) -> dict[str, str]:

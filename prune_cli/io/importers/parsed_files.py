@@ -21,6 +21,7 @@ from prune_cli.io.importers.prediction_columns import find_outputs, prediction_o
 from prune_cli.io.importers.raw_tables import Column, RawTable
 from prune_cli.io.importers.sample_columns import describe_samples
 from prune_cli.io.importers.targets import marked_labels, require_task
+from prune_cli.io.tables import is_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,8 @@ def _parse(table: RawTable, options: ImportOptions, known: KnownTargets, alone: 
     chosen = [name for name in table.names if is_named(name, options.prediction_column)]
     roles, rest = parse_samples(table, options)
     label = roles.get("label")
-    offered = table.without(set(table.names) - set(chosen)) if chosen else rest
+    unkeyed = rest.without(column.name for column in rest.columns if is_index(column.name))
+    offered = table.without(set(table.names) - set(chosen)) if chosen else unkeyed
     require_task(table, label, rest.columns if len(table.names) > 1 else (), options, offered)
     if label:
         known = known.with_labels(label, options)

@@ -23,7 +23,6 @@ _NAMELESS = re.compile(r"|column_\d+|arr_\d+")
 _PERCENT = re.compile(r"(0|[1-9][0-9]*)([.,][0-9]+)? ?%")
 _WHOLE_FLOAT = re.compile(r"[0-9]+\.0")
 ROW_NAMES = "Unnamed: 0"
-SERIES_HEADER = "If its first line, 0, is pandas' header, use --prediction-column 0."
 
 
 def is_nameless(name: str) -> bool:
@@ -114,7 +113,8 @@ class RawTable:
     rows : the row numbers in the file, if the table is only a part of it
     unread : the entries that are neither columns nor arrays
     holds_labels : whether it is the file of --labels
-    may_have_header : whether the first row could be the "0" that pandas writes above a Series
+    header_advice : what to do if the first row is pandas' header 0, 1, 2, where it could be
+    numbered : whether other files have the same name but for a number that could be a fold's
     parts : the length of each fold's file, if the table stacks them
     id_name, averaged : the column that was their id, and whether they have the same samples
     """
@@ -128,7 +128,8 @@ class RawTable:
     unread: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     holds_labels: bool = False
-    may_have_header: bool = False
+    header_advice: str = ""
+    numbered: bool = False
     parts: dict[str, int] = field(default_factory=dict)
     id_name: str = ""
     averaged: bool = False
@@ -152,6 +153,10 @@ class RawTable:
                 return name, row
             row -= length
         return self.name, row
+
+    def with_header(self) -> RawTable:
+        columns = tuple(Column(c.saved[0].as_py(), c.saved[1:]) for c in self.columns)
+        return replace(self, columns=columns, header_advice="")
 
     def noted(self, note: str) -> RawTable:
         return replace(self, notes=(*self.notes, note))

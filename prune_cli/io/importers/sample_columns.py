@@ -12,7 +12,7 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.core.names import name_key
 from prune_cli.io import cells
 from prune_cli.io.importers import name_words as words
-from prune_cli.io.importers.options import ImportOptions
+from prune_cli.io.importers.options import ImportOptions, is_named
 from prune_cli.io.importers.raw_tables import Column, RawTable
 from prune_cli.io.tables import is_index
 
@@ -71,6 +71,13 @@ def describe_samples(
         elif column in indexes:
             rest = replace(rest, columns=(*rest.columns, column))
     return roles, rest
+
+
+def has_role(name: str, options: ImportOptions) -> bool:
+    """Whether a column of this name would be the label, model, fold or weight, or a flag's."""
+    usual = words.names_labels(name) or any(words.bare(name) in own for own in _NAMES.values())
+    asked = ",".join(options.named_columns.values()).split(",")
+    return usual or is_named(name, asked)
 
 
 def named_column(table: RawTable, name: str | None) -> Column | None:

@@ -22,10 +22,11 @@ FORMATS = "CSV, TSV, XLSX, Parquet, NPY, NPZ, safetensors, JSON and JSON Lines"
 
 # What a run leaves beside its predictions.
 _CLUTTER = re.compile(
-    r"(?i)(readme|requirements|sample_?submission|classes|class_names|trainer_state|merges|"
+    r"(?i)(readme|requirements|sample_?submission|classes|class_names|trainer_state|merges|status|"
+    r"(train(ing)?_)?logs?|threshold|(id|idx|index)(2|_to_)(label|class)|label_?map|"
     r"(?!.*(oof|pred|prob|logit|submission))(.*[_.-])?(config|args|h?params|metrics|history|"
-    r"metadata|costs?|importances?|status|logs?|vocab(ulary)?|tokenizer|leaderboard|class_weights|"
-    r"thresholds?|confusion_matrix))\.\w+|"
+    r"metadata|costs?|importances?|vocab(ulary)?|tokenizer|leaderboard|class_weights|thresholds|"
+    r"confusion_matrix))\.\w+|"
     r"(.*_)?model(-.*)?\.safetensors"
 )
 

@@ -45,11 +45,14 @@ def resembles_model(column: Column, model: Output, label: Column | None) -> bool
             column.inside_unit and model.kind != "values" and model.width < 3 and not graded
         )
         return probability or correlation(column.numbers, model) > 0.5
+    if label is None and not model.width:
+        label = Column("", model.votes)
     if label is None or label.fractional or column.values.type != label.values.type:
         return correlation(column.numbers, model) > 0.5
     # Any flag has the values of two classes, so it must also agree with the label.
     if not label.inside_unit:
-        return len(column.distinct) > 1 and set(column.distinct) <= set(label.distinct)
+        shared = len(set(column.distinct) & set(label.distinct))
+        return shared > max(1, len(column.distinct) / 2)
     agreement = correlation(column.numbers, Output.of("", label, as_score=True))
     return column.inside_unit and agreement > max(0.2, 2 / np.sqrt(len(column)))
 

@@ -25,6 +25,7 @@ from tests.io.importers.saved import (
     first_flag,
     run,
     save,
+    written,
 )
 
 LATE = np.arange(N) >= 15
@@ -132,3 +133,20 @@ def test_repeats_under_any_name_get_a_warning():
     each("{}.csv", lambda m: {"example": NUMBERS[rows], "y": Y2[rows], "pred": ONE[m, rows]})
     assert "--id-column example --average-repeats" in run().warnings[0]
     check(P2, Y2, id_column="example", average_repeats=True)
+
+
+@pytest.mark.parametrize("row", [0, N])
+@pytest.mark.parametrize("name", ["Gesamt", None])
+def test_a_row_of_sums_under_any_name(row, name):
+    def summed(values):
+        return np.insert(values, row, values.sum().round(2))
+
+    ids = {"id": np.insert(IDS.astype(object), row, name)} if name else {}
+    each("{}.csv", lambda m: {**ids, "y": summed(P[0, :, 0]), "pred": summed(ONE[m])})
+    run(**advice(f"from row {row}, look like a summary"))
+    np.testing.assert_allclose(written()["knn"], ONE[1], atol=1e-6)
+
+
+def test_classes_that_were_never_predicted():
+    each("{}.csv", lambda m: {"y": Y + 1, "pred": (VOTES[m] + 1) * LATE})
+    check(VOTES[:, LATE] + 1, Y[LATE] + 1, **first_flag(run().warnings[0]))

@@ -113,3 +113,20 @@ def test_models_with_other_folds_are_not_paired():
         save(f"{MODELS[m]}_fold{k}.csv", {"y": SORTED[:20], "pred": ONE[m][k == PARTS]})
     with pytest.raises(InputError, match="do not line up"):
         run(fold_files="stack")
+
+
+def test_a_parts_number_need_not_be_the_last():
+    by_fold("{{}}_f{}_v2.csv", lambda m: pd.DataFrame({"id": IDS, "y": Y2, "pred": ONE[m]}))
+    check(P2, Y2, models=[f"{model}_v2" for model in MODELS])
+
+
+def test_labels_that_take_turns_prove_nothing():
+    turns = np.arange(N) % 2
+    by_fold("{{}}_{}.csv", lambda m: pd.DataFrame({"y": turns, "pred": ONE[m]}))
+    check(P2, turns, **first_flag(run().warnings[0]))
+
+
+def test_numbered_files_with_no_ids_or_labels_get_a_warning():
+    by_fold("oof_{{}}_f{}.npy", lambda m: ONE[m])
+    check(P2, **first_flag(run().warnings[0]))
+    assert not any("by a number" in text for text in run(fold_files="separate").warnings)

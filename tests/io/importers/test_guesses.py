@@ -28,6 +28,7 @@ from tests.io.importers.saved import (
     advice,
     check,
     each,
+    first_flag,
     flat,
     run,
     save,
@@ -158,6 +159,8 @@ def test_a_header_with_names_left_out():
         ("setup.json", '{"lr": 0.1, "layers": [8, 4], "opt": {"name": "adam"}, "tags": ["a"]}'),
         ("scores.csv", "model,auc\ngbm,0.9\nknn,0.8\n"),
         ("model.safetensors", ""),
+        ("id2label.csv", "id,label\n0,bird\n1,cat\n2,dog\n"),
+        ("roc.csv", "fpr,tpr\n" + "".join(f"0.{n},0.{n + 9}\n" for n in range(10, 50))),
         ("curve.csv", "epoch,loss\n" + "".join(f"{n},0.{99 - n}\n" for n in range(50))),
     ],
 )
@@ -221,3 +224,101 @@ def test_groups_times_and_slices_are_kept_only_when_named():
     assert {name: written()[name] for name in shared} == {k: list(v) for k, v in shared.items()}
     columns = prune_cli.read_predictions("preds.parquet").columns
     assert {column.name for column in columns.values()} == {"patient", "day", "sex"}
+
+
+@pytest.mark.parametrize("keys", [{"case": NUMBERS}, {"shop": NUMBERS % 7, "day": FOLDS}])
+def test_keys_under_any_name_are_not_ignored_in_silence(keys):
+    other = {name: v + 1000 if len(keys) == 1 else v[::-1] for name, v in keys.items()}
+    each("{}.csv", lambda m: {"pred": ONE[m], **(other if m else keys)})
+    assert said(run(), f"{next(reversed(keys))!r} could be their id")
+
+
+def test_a_model_with_a_class_of_its_own_is_not_ignored_in_silence():
+    save("a.csv", {"y": Y, "pred": VOTES[0], "other": np.where(FOLDS, VOTES[1], 3)})
+    assert said(run(), "could be a model: 'other'")
+
+
+def test_the_truth_under_its_own_name_is_not_ignored_in_silence():
+    flat("all.csv", {"churned": Y2}, lambda m: {"{}_pred": VOTES2[m]})
+    assert said(run(), "'churned'. If one is the truth")
+
+
+def test_two_models_that_disagree_are_not_one_models_scores():
+    first, second = np.arange(N) % 2, (np.arange(N) % 6 < 3) * 1
+    save("all.csv", {"y": Y2, "gbm": first, "knn": second})
+    check([first, second], Y2, models=MODELS[:2])
+
+
+def test_the_truth_among_submissions_gets_a_warning():
+    each("{}.csv", lambda m: {"id": IDS, "target": ONE[m]})
+    save("train.csv", {"id": IDS, "target": Y2})
+    flags = advice("named like the truth")
+    check(P2, Y2, file=first_flag(run(**flags).warnings[0])["labels"], **flags)
+
+
+@pytest.mark.parametrize(
+    "index", [pd.Index(NUMBERS + 0.5), pd.MultiIndex.from_arrays([FOLDS, np.arange(N) // 3])]
+)
+def test_row_names_of_any_kind(index):
+    truth = {"y": PETS[Y]}
+    each("{}.csv", lambda m: pd.DataFrame(truth | {"pred": PETS[VOTES[m]]}, index), index=True)
+    check(PETS[VOTES], PETS[Y])
+
+
+def test_row_names_that_repeat_are_no_model():
+    frame = pd.DataFrame({"y": Y} | dict(zip(MODELS, VOTES, strict=True)), np.arange(N) % 20)
+    save("all.csv", frame, index=True)
+    check(VOTES, Y)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_row_names_with_no_cell_in_the_header(separator):
+    def frame(m):
+        return pd.DataFrame({"obs": PETS[Y], "pred": PETS[VOTES[m]]}, NUMBERS)
+
+    each("{}.txt", frame, shuffle=True, index=True, index_label=False, sep=separator)
+    check(PETS[VOTES], PETS[Y])
+
+
+@pytest.mark.parametrize("name", ["y.csv", "../y.csv"])
+def test_advice_on_a_series_header_covers_the_labels(name):
+    each("{}.csv", lambda m: VOTES[m])
+    save(name, Y)
+    file = "y.csv" if name.startswith("..") else None
+    check(VOTES, Y, file=file, **first_flag(run(labels=file).notes[0]))
+
+
+def test_advice_on_numbered_columns_keeps_the_header_out():
+    save("all.csv", VOTES.T)
+    with pytest.raises(InputError, match=r"sample,model.*--prediction-column '\[0-9\]\*'"):
+        run()
+    check(VOTES, models=["0", "1", "2"], axes=("sample", "model"), prediction_column="[0-9]*")
+
+
+def test_a_model_may_be_named_like_a_log():
+    for m, name in enumerate(names := ["net_log", "net_status", "net_threshold"]):
+        save(f"{name}.csv", {"y": Y, "pred": VOTES[m]})
+    check(VOTES, Y, models=names)
+
+
+def test_a_stray_spelling_beside_one_score_is_named():
+    save("all.csv", {"y": ["Cat", *PETS[1:][Y2[1:]]], "pred": ONE[0]})
+    with pytest.raises(InputError, match="Spell 'Cat' and 'cat' alike"):
+        run()
+
+
+def test_targets_with_thousands_separators_are_named():
+    amounts = 1000 + 7 * NUMBERS
+    each("{}.csv", lambda m: {"y": [f"{n:,}" for n in amounts], "pred": amounts + m})
+    run(task="regression", **advice("could be"))
+    assert written()["label"] == amounts.tolist()
+
+
+def test_a_folder_of_parts_with_keys_and_an_empty_part():
+    frame = pd.DataFrame({"id": IDS, "y": PETS[Y]})
+    for m, model in enumerate(MODELS):
+        save(f"all.parquet/model={model}/day=1/1.parquet", frame.assign(pred=PETS[VOTES[m]]))
+    save("all.parquet/model=gbm/day=1/0.parquet", frame.assign(pred=PETS[Y])[:0])
+    assert not check(PETS[VOTES], PETS[Y]).ignored
+    with pytest.raises(prune_cli.PruneError, match="is an input"):
+        prune_cli.import_predictions("runs", "runs/all.parquet/model=gbm/day=1/1.parquet")
