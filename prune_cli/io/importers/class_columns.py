@@ -80,16 +80,18 @@ def find_class_columns(
     for group, whole in _candidates([c for c in columns if c.name in probes], keys):
         scores = np.column_stack([probes[column.name] for column in group.columns.values()])
         matched = len(keys.intersection(map(loose_key, group.columns)))
-        # Two models that predict 0 or 1 sum to 1 wherever they disagree.
+        # A predicted class of 0 adds nothing to a sum, so most rows may sum to 1 by chance.
+        with np.errstate(invalid="ignore"):
+            exceeding = np.mean(scores.sum(axis=1) > 1.5) > 0.1
         votes = not (told or any(column.fractional for column in group.columns.values()))
-        proven = sums_to_one(scores) and not (votes and np.mean(scores.sum(axis=1) > 1) > 0.1)
+        proven = sums_to_one(scores) and not (votes and exceeding)
         if proven or (whole and _plausible(group, scores, len(keys), matched, told)):
             numbered = all(isinstance(label, int) for label in group.columns)
             worded = words.OUTPUT.intersection(words.words(group.prefix)[-1:])
             rest = len(group.prefix + group.suffix)
             size = len(group.columns)
-            fit = matched, size * proven, numbered, not group.suffix, bool(worded), size, rest
-            ranked.append(((proven, *fit), group))
+            fit = proven, matched, size * (proven and not exceeding), numbered
+            ranked.append(((*fit, not group.suffix, bool(worded), size, rest), group))
     groups, taken = [], set[Column]()
     for _, group in sorted(ranked, key=lambda entry: entry[0], reverse=True):
         if taken.isdisjoint(group.columns.values()):

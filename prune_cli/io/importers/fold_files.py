@@ -24,6 +24,7 @@ _SPLIT = re.compile(_START + r"(?i:split|cv)[\s_=-]?(\d+)")
 # These number seeds and sizes as well, so the ids or the flag must show that they are folds.
 _PART = re.compile(r"(?i)(?<![^\W_])(?:f|part|shard|rank)[_=-]?(\d+)")
 _NUMBER = re.compile(r"(?i)(?:(?<![^\W_])k[_=-]?)?(\d+)(?=\D*$)")
+_TESTED = frozenset({"test", "sub", "submission"})
 _IDS = frozenset({"id", "ids", "indices", "filenames"})
 
 Parts = dict[int, RawTable]
@@ -111,7 +112,8 @@ def _joined(
         keys = [Column(ROW_NAMES, pa.array(np.tile(np.arange(len(files[0])), len(files))))]
         table = replace(table.without([ROW_NAMES]), columns=(keys[0], *table.columns))
     note = "Each model's folds are averaged. To keep each as a model, use --fold-files separate."
-    return [replace(table, notes=(note,), id_name=keys[0].name, averaged=True)]
+    doubtful = not (keyed or words.has_word(files[0].stem, _TESTED))
+    return [replace(table, notes=(note,), id_name=keys[0].name, averaged=True, numbered=doubtful)]
 
 
 def _without_ids(files: Sequence[RawTable], truth: Sequence[Column], listed: str) -> str:
@@ -120,8 +122,7 @@ def _without_ids(files: Sequence[RawTable], truth: Sequence[Column], listed: str
         return "stack"
     tail = "/".join(Path(files[0].name).parts[-2:])
     held_out = words.has_word(tail, frozenset({"oof", "val", "valid", "validation"}))
-    tested = words.has_word(files[0].stem, frozenset({"test", "sub", "submission"}))
-    if len(set(map(len, files))) == 1 and (tested or not (truth or held_out)):
+    if len(set(map(len, files))) == 1 and (words.has_word(files[0].stem, _TESTED) or not (truth or held_out)):
         return "average"
     raise InputError(
         f"{listed}, and have no ids to show if they hold the same samples.\nIf each is a fold "

@@ -48,6 +48,13 @@ def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[
 def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
     models = [file for file in files if file.outputs]
     label = first_role(files, "label")
+    guessed = [f.name for f in files if f.table.averaged and f.table.numbered]
+    if guessed and not options.fold_files:
+        yield (
+            "Averaged by position, though nothing shows that the folds hold the same samples: "
+            f"{examples(guessed, 2)}. If each has its own, use --fold-files stack. If not, "
+            "--fold-files average says so."
+        )
     if alike := spelled_alike(output.model for file in files for output in file.outputs):
         yield f"Counted as different models, but spelled alike: {describe_spellings(alike)}."
     lost = (name for file in models for name in _possible_models(file, label))

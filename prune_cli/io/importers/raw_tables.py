@@ -114,7 +114,7 @@ class RawTable:
     unread : the entries that are neither columns nor arrays
     holds_labels : whether it is the file of --labels
     header_advice : what to do if the first row is pandas' header 0, 1, 2, where it could be
-    numbered : whether other files have the same name but for a number that could be a fold's
+    numbered : whether its name has a number that could be that of a fold with its own samples
     parts : the length of each fold's file, if the table stacks them
     id_name, averaged : the column that was their id, and whether they have the same samples
     """

@@ -130,3 +130,8 @@ def test_numbered_files_with_no_ids_or_labels_get_a_warning():
     by_fold("oof_{{}}_f{}.npy", lambda m: ONE[m])
     check(P2, **first_flag(run().warnings[0]))
     assert not any("by a number" in text for text in run(fold_files="separate").warnings)
+
+
+def test_folds_that_are_averaged_with_no_proof_get_a_warning():
+    by_fold("{{}}_fold{}.npy", lambda m: ONE[m])
+    check(P2, **first_flag(run().warnings[0]))

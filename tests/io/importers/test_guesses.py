@@ -322,3 +322,9 @@ def test_a_folder_of_parts_with_keys_and_an_empty_part():
     assert not check(PETS[VOTES], PETS[Y]).ignored
     with pytest.raises(prune_cli.PruneError, match="is an input"):
         prune_cli.import_predictions("runs", "runs/all.parquet/model=gbm/day=1/1.parquet")
+
+
+def test_a_predicted_class_that_is_mostly_zero_is_no_score():
+    scores = (P + np.array([0.5, 0, 0])) / 1.5
+    each("{}.csv", lambda m: {"y": Y, "pred": scores[m].argmax(1), **spread("{}", scores[m])})
+    check(scores, Y)
