@@ -103,8 +103,9 @@ def import_predictions(
     paths, skipped = find_files(named, options)
     paths = [path for path in paths if not _is_earlier_result(path, output)] or paths
     check_output(output, *paths)
-    for folder in filter(os.path.isdir, [*paths, options.labels or ""]):
-        Input.of(folder).protect_from(output)
+    for path in [*paths, *map(Path, filter(None, [options.labels]))]:
+        if path.is_dir():
+            Input.of(path).protect_from(output)
     tables, others = load_tables(paths, named, options)
     files, settled = parse_files(tables, options)
     del tables

@@ -13,6 +13,7 @@ from prune_cli.evaluation.compare import Comparison
 from prune_cli.evaluation.evaluate import Evaluation
 from prune_cli.grouping.graph import to_networkx
 from prune_cli.grouping.groups import Groups, first_coloring
+from prune_cli.io import cells
 from prune_cli.io.csv_output import csv_text
 
 
@@ -28,13 +29,8 @@ def matrix_parquet(matrix: DiversityMatrix) -> bytes:
     names = pa.StringArray.from_buffers(
         size, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     )
-    columns = (
-        pa.Array.from_buffers(pa.float64(), size, [None, pa.py_buffer(values)])
-        for values in np.ascontiguousarray(matrix.matrix)
-    )
-    table = pa.Table.from_arrays(
-        [names, *columns], ["model", *matrix.models], metadata={"measure": matrix.measure}
-    )
+    columns = [names, *map(cells.from_numbers, matrix.matrix)]
+    table = pa.table(columns, ["model", *matrix.models], metadata={"measure": matrix.measure})
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, use_dictionary=False, write_statistics=False)
     return bytes(sink.getvalue())

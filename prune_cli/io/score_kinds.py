@@ -14,6 +14,8 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.io import cells
 
 SUM_TOLERANCE = 0.01
+# With fewer rows or values than this, a pattern in them may well be chance.
+TELLING_ROWS = 20
 _JUDGED_ROWS = 10_000
 SCORE_KINDS = ("probabilities", "logits")
 

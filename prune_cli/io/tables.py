@@ -113,7 +113,7 @@ def read_model_values(
         row = odd_number(written)
         raise InputError(
             f"{path}: model {names[row]!r}, row {row}: {chosen!r} is {written[row]!r}, which is "
-            "not a plain number.\nWrite it without a unit."
+            "not a plain number.\nGive a number, without a unit."
         )
     return dict(zip(names, map(float, numbers.to_pylist()), strict=True))
 

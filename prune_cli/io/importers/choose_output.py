@@ -19,7 +19,7 @@ from prune_cli.io.importers.score_order import threshold_order
 from prune_cli.io.score_kinds import SCORE_KINDS, sums_to_one
 
 # From this many rows on, scores that always fall from left to right are no accident.
-_TELLING_ROWS = 10
+_FALLING_ROWS = 10
 
 
 def choose_outputs(
@@ -122,6 +122,6 @@ def _by_rank(output: Output, options: ImportOptions) -> bool:
     with np.errstate(invalid="ignore"):
         if any((np.diff(rows.astype(float)) > 0).any() for rows in (probe(scores), scores)):
             return False
-    telling = len(scores) >= _TELLING_ROWS or options.scores == TOP_K or not sums_to_one(scores)
+    telling = len(scores) >= _FALLING_ROWS or options.scores == TOP_K or not sums_to_one(scores)
     varied = (scores != scores[0]).any() and (output.width > 2 or not (scores < 0).any())
     return bool(telling and varied)

@@ -12,8 +12,10 @@ from prune_cli.core.classes import class_codes, class_key
 from prune_cli.core.errors import InputError
 from prune_cli.io import cells
 from prune_cli.io.importers.options import IGNORED_LABEL, ImportOptions
+from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import Column, RawTable
+from prune_cli.io.score_kinds import TELLING_ROWS
 
 ZERO_ROWS = "They may never have been predicted. To drop them, import with --drop-zero-rows."
 
@@ -21,7 +23,6 @@ _SUMMARY = re.compile(
     r"All|(?i:(grand )?totals?(:| .*)?|sum|mean|average|avg|overall|std|median|count)"
 )
 _MOST_SUMMARIES = 4
-_TELLING_ROWS = 20
 _MOST_PADDING = 1024
 
 
@@ -55,7 +56,7 @@ def _is_summary(table: RawTable, row: int) -> str | None:
 
 def _is_sum(table: RawTable, row: int) -> bool:
     """Whether in some column the row is the sum of the others, and far beyond each of them."""
-    for column in table.columns if len(table) > _TELLING_ROWS else ():
+    for column in table.columns if len(table) > TELLING_ROWS else ():
         if column.numbers is not None:
             own, others = float(column.numbers[row]), np.delete(column.numbers, row).astype(float)
             beyond = np.inf > abs(own) and not (np.abs(others) >= abs(own) / 2).any()
@@ -88,30 +89,25 @@ def _ignored_labels(files: Sequence[ParsedFile], options: ImportOptions) -> Arra
         mask |= np.isin(keys, list(asked))[index]
         listed = options.regression or IGNORED_LABEL in class_codes(options.classes or ())
         if (bad := (keys == IGNORED_LABEL)[index] & ~mask).any() and not listed:
-            raise file.error(
-                f"column {file.roles['label'].name!r}",
-                bad,
-                f"the label is {IGNORED_LABEL}, which marks rows to ignore.\nDrop these "
-                f"{bad.sum():,} rows with --drop-label {IGNORED_LABEL}.",
-            )
+            advice = f"Drop these {bad.sum():,} rows with --drop-label {IGNORED_LABEL}."
+            message = f"the label is {IGNORED_LABEL}, which marks rows to ignore.\n{advice}"
+            raise file.error(file.roles["label"], bad, message)
     return mask
 
 
 def _gaps(files: Sequence[ParsedFile], dropped: Array, options: ImportOptions) -> Array:
     gaps = np.zeros(len(dropped), bool)
     for file in files:
-        masks = []
+        masks: list[tuple[Column | Output, Array, str]] = []
         for output in file.outputs:
             answers = output.scores is None or output.confidence
             if not (answers and options.missing_as_wrong):
                 advice = " To count them as wrong answers, use --missing-as-wrong." * answers
-                masks.append((f"model {output.model!r}", output.missing(), advice))
+                masks.append((output, output.missing(), advice))
         for role, column in file.roles.items():
             if role in ("label", "weight"):
                 infinite = column.numbers is not None and np.isinf(column.numbers)
-                masks.append(
-                    (f"column {column.name!r}", cells.missing(column.values) | infinite, "")
-                )
+                masks.append((column, cells.missing(column.values) | infinite, ""))
         for what, mask, advice in masks:
             if (bad := mask & ~dropped).any() and not options.intersect:
                 raise file.error(

@@ -99,13 +99,9 @@ def _joined(
         labelled = labelled or [parse_labels(file, options).roles for file in label_files]
         how = _without_ids(files, [found["label"] for found in labelled], listed)
     if how == "stack":
-        counts = [] if keyed else [key.name for key in keys]
+        table = table if keyed else table.without(key.name for key in keys)
         note = "The files of each model's folds are stacked."
-        return [
-            replace(
-                table.without(counts), notes=(note,), id_name=keys[0].name * keyed if keys else ""
-            )
-        ]
+        return [replace(table, notes=(note,), id_name=keys[0].name if keyed else "")]
     if not keys:
         if len(set(map(len, files))) > 1:
             raise InputError(f"{listed}, but have different numbers of rows to average.")
@@ -122,7 +118,9 @@ def _without_ids(files: Sequence[RawTable], truth: Sequence[Column], listed: str
         return "stack"
     tail = "/".join(Path(files[0].name).parts[-2:])
     held_out = words.has_word(tail, frozenset({"oof", "val", "valid", "validation"}))
-    if len(set(map(len, files))) == 1 and (words.has_word(files[0].stem, _TESTED) or not (truth or held_out)):
+    if len(set(map(len, files))) == 1 and (
+        words.has_word(files[0].stem, _TESTED) or not (truth or held_out)
+    ):
         return "average"
     raise InputError(
         f"{listed}, and have no ids to show if they hold the same samples.\nIf each is a fold "

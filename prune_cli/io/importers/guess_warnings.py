@@ -18,8 +18,7 @@ from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import Column
 from prune_cli.io.importers.sample_columns import id_rank, repeats_samples
 from prune_cli.io.importers.unmarked_columns import resembles_model
-
-_TELLING_ROWS = 20
+from prune_cli.io.score_kinds import TELLING_ROWS
 
 
 def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:
@@ -116,7 +115,7 @@ def _could_be_id(column: Column, files: Sequence[ParsedFile]) -> bool:
     theirs = [file.table.columns for file in files if file.outputs]
     if all(any(other.saved == column.saved for other in columns) for columns in theirs):
         return False
-    if id_rank(column) or (column.unique and len(column) >= _TELLING_ROWS):
+    if id_rank(column) or (column.unique and len(column) >= TELLING_ROWS):
         return True
     if column.fractional or words.has_word(column.name, words.GRADES | words.OUTPUT):
         return False

@@ -20,9 +20,7 @@ from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.parsed_files import ParsedFile
 from prune_cli.io.importers.raw_tables import Column
 from prune_cli.io.importers.repeated_rows import one_row_each
-
-# So many distinct values do not land in the same proportions in two files by chance.
-_TELLING_VALUES = 20
+from prune_cli.io.score_kinds import TELLING_ROWS
 
 
 def key_column(file: ParsedFile) -> Column | None:
@@ -120,7 +118,7 @@ def _require_same_samples(files: Sequence[ParsedFile]) -> None:
             # Beside a real id, a row number or a rank proves nothing.
             if ids and not ids.is_counter and (column.numbers is not None or not column.unique):
                 continue
-            if column.unique or len(column.saved.unique()) >= _TELLING_VALUES:
+            if column.unique or len(column.saved.unique()) >= TELLING_ROWS:
                 first, expected = seen.setdefault(column.name, (file, column.text))
                 if column.text != expected and column.text.sort() == expected.sort():
                     raise InputError(
@@ -143,7 +141,7 @@ def agreed(files: Sequence[ParsedFile], role: str) -> Column | None:
             elif not (key_column(file) and key_column(first)):
                 cause = "The rows do not line up: save them in one order, or with ids"
             raise file.error(
-                f"column {ours.name!r}",
+                ours,
                 differing,
                 f"{values[0]!r} differs from the {role} in {first.name}, {values[1]!r}.\n{cause}. "
                 f"If the column is not the {role}, name the right one with --{role.split()[0]}"

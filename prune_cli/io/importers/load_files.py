@@ -16,9 +16,8 @@ from prune_cli.io.importers.options import ImportOptions, is_named
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable, is_nameless
 from prune_cli.io.importers.sample_columns import id_rank
 from prune_cli.io.importers.sources import SAFETENSORS, stem_and_format
+from prune_cli.io.score_kinds import TELLING_ROWS
 from prune_cli.io.tables import EXCEL
-
-_TELLING_ROWS = 20
 
 
 def load_tables(
@@ -96,7 +95,7 @@ def _may_predict(table: RawTable, options: ImportOptions) -> bool:
     columns = [column for column in table.columns if column.name != ROW_NAMES]
     if len(table.names) == len(columns) == 1 and is_nameless(columns[0].name):
         return columns[0].numbers is not None or not columns[0].unique
-    long = len(table) >= _TELLING_ROWS and not _is_history(table)
+    long = len(table) >= TELLING_ROWS and not _is_history(table)
     shares = long and not _has_metrics(table)
     return bool(table.arrays) or any(
         words.has_word(column.name, words.PREDICTED | words.PROBABILITY | {"oof"})

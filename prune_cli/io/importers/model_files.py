@@ -44,11 +44,8 @@ def parse_files(
 def _fit_classes(files: Sequence[ParsedFile]) -> bool:
     classes = {label for f in files if "label" in f.roles for label in f.roles["label"].distinct}
     scores = [output.scores for f in files for output in f.outputs if output.scores is not None]
-    for values in scores:
-        logits = values.shape[1] == len(classes) and (values < 0).any()
-        if not (logits or evident_kind(values) == "probabilities"):
-            return False
-    return True
+    others = (values for values in scores if evident_kind(values) != "probabilities")
+    return all(values.shape[1] == len(classes) and (values < 0).any() for values in others)
 
 
 def _as_regression(

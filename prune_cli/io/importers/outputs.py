@@ -85,13 +85,9 @@ class Output:
         return InputError(f"{self.file}: model {self.model!r}: {message}")
 
     def take(self, rows: Array) -> Output:
-        values = {"votes": self.votes, "scores": self.scores, "zeros": self.zeros}
-        taken = {
-            key: v[rows] if key != "votes" else v.take(rows)
-            for key, v in values.items()
-            if v is not None
-        }
-        return replace(self, **taken)
+        scores, zeros = (v if v is None else v[rows] for v in (self.scores, self.zeros))
+        votes = None if self.votes is None else self.votes.take(rows)
+        return replace(self, votes=votes, scores=scores, zeros=zeros)
 
     def equals(self, other: Output) -> bool:
         same = self.scores is None or np.allclose(self.scores, np.asarray(other.scores), atol=1e-6)

@@ -51,8 +51,9 @@ class ParsedFile:
         outputs = tuple(output.take(rows) for output in self.outputs)
         return replace(self, table=self.table.take(rows), roles=roles, outputs=outputs)
 
-    def error(self, what: str, bad: Array, message: str) -> InputError:
+    def error(self, at: Column | Output, bad: Array, message: str) -> InputError:
         """An error that names the first row of a mask, as its file numbers it."""
+        what = f"model {at.model!r}" if isinstance(at, Output) else f"column {at.name!r}"
         place, ids = int(bad.argmax()), self.roles.get("id")
         file, row = self.table.locate(place)
         where = f"row {row}" + (

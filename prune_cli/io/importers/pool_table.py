@@ -32,11 +32,8 @@ def build_table(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[An
     notes = [note for file in files for note in file.table.notes]
     if lacking := n_seen - len(files[0]):
         notes.append(f"--intersect dropped {lacking:,} of {n_seen:,} ids, which some files lack.")
-    notes += [
-        f"{name}: {n - n_seen:,} labels have no prediction."
-        for name, n in sizes.items()
-        if n > n_seen
-    ]
+    spare = {name: size - n_seen for name, size in sizes.items() if size > n_seen}
+    notes += [f"{name}: {count:,} labels have no prediction." for name, count in spare.items()]
     kept, dropped = usable_rows(files, options)
     files = [file.take(np.flatnonzero(kept)) for file in files]
     warnings = [*_zero_warnings(files, options), *join_warnings(files, options)]
@@ -96,7 +93,7 @@ def _zero_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> list[
             zeros = np.asarray(output.zeros)
             if output.width > 1 and output.kind != "logits" and zeros.any():
                 message = f"every score is 0, in {zeros.sum():,} rows.\n{ZERO_ROWS}"
-                raise file.error(f"model {output.model!r}", zeros, message)
+                raise file.error(output, zeros, message)
     zeros = zero_rows(files, options)
     found = f"{zeros.sum():,} of {len(zeros):,} rows are exactly 0 in one model or all."
     return [f"{found} {ZERO_ROWS}"] if zeros.any() else []

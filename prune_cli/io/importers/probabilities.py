@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from prune_cli.core.arrays import Array, link
-from prune_cli.core.errors import InputError, examples
+from prune_cli.core.errors import examples
 from prune_cli.core.task import sigmoid
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.class_columns import probe
@@ -18,12 +18,11 @@ from prune_cli.io.importers.parsed_files import ParsedFile
 from prune_cli.io.score_kinds import (
     SCORE_KINDS,
     SUM_TOLERANCE,
+    TELLING_ROWS,
     evident_kind,
     settle_kinds,
     sums_to_one,
 )
-
-_TELLING_ROWS = 20
 
 
 def to_probabilities(
@@ -72,16 +71,12 @@ def _evident(output: Output, options: ImportOptions) -> str | None:
     )
 
 
-def _error(file: ParsedFile, output: Output, bad: Array, message: str) -> InputError:
-    return file.error(f"model {output.model!r}", bad, message)
-
-
 def _finite(
     file: ParsedFile, output: Output, scores: Array, options: ImportOptions
 ) -> tuple[Array, str]:
     if (infinite := np.isinf(scores)).any() and not options.intersect:
         bad = np.asarray(infinite.any(axis=1))
-        raise _error(file, output, bad, "a value is infinite.\nTo drop such rows, use --intersect.")
+        raise file.error(output, bad, "a value is infinite.\nTo drop such rows, use --intersect.")
     return np.where(infinite, np.nan, scores) if infinite.any() else scores, ""
 
 
@@ -90,7 +85,7 @@ def _from_logits(
 ) -> tuple[Array, str]:
     # Any numbers pass for logits, even labels or ids that were stacked beside them.
     whole = (scores == scores.round()).all(axis=0) & (scores != scores[0]).any(axis=0)
-    if whole.any() and not whole.all() and len(scores) >= _TELLING_ROWS and not options.scores:
+    if whole.any() and not whole.all() and len(scores) >= TELLING_ROWS and not options.scores:
         raise output.error(
             f"column {whole.argmax()} of {output.described} holds only whole numbers, like "
             "labels or ids.\nSave those apart. If all are logits, use --scores logits."
@@ -99,7 +94,7 @@ def _from_logits(
         result = link(scores)
         bad = np.isinf(scores).any(axis=1) & (options.multilabel | np.isnan(result[:, 0]))
     if bad.any():
-        raise _error(file, output, bad, "a value is infinite.")
+        raise file.error(output, bad, "a value is infinite.")
     if options.multilabel:
         return sigmoid(scores), "Logits, so the sigmoid is applied"
     return result[:, 1:] if scores.shape[1] == 1 else result, "Logits, so softmax is applied"
@@ -120,7 +115,7 @@ def _checked(
         advice = " ".join(causes if (scores < 0).any() else causes[::-1])
         found = f"{scores[outside][0]:.4g} in {output.described} is not a probability"
         message = f"{found}.\n{advice} If they are no model's, use --exclude."
-        raise _error(file, output, np.asarray(outside.any(axis=1)), message)
+        raise file.error(output, np.asarray(outside.any(axis=1)), message)
     if separate:
         return scores.clip(0, 1), ""
     sums = scores.sum(axis=1)
@@ -134,9 +129,7 @@ def _checked(
                 " For logits, use --scores logits; for a model a column, --axes sample,model; for "
                 "independent labels, --task multilabel."
             )
-        raise _error(
-            file, output, wrong, f"the scores sum to {sums[wrong][0]:.4g}, not 1.\n{advice}"
-        )
+        raise file.error(output, wrong, f"the scores sum to {sums[wrong][0]:.4g}, not 1.\n{advice}")
     return (scores / sums[:, None], "Rescaled to sum to 1") if off.any() else (scores, "")
 
 

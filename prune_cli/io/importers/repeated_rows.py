@@ -19,7 +19,7 @@ from prune_cli.io.importers.raw_tables import Column
 def one_row_each(file: ParsedFile, key: Column, average: bool) -> ParsedFile:
     """The file with a row for each id, in the order in which they first appear."""
     if key.text.null_count:
-        raise file.error(f"column {key.name!r}", cells.missing(key.text), "the id is missing.")
+        raise file.error(key, cells.missing(key.text), "the id is missing.")
     if key.unique or len(key.text.unique()) == len(key):
         return file
     samples = cells.numbers(key.text.dictionary_encode().indices)

@@ -14,6 +14,7 @@ from prune_cli.io import cells
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.options import ImportOptions, is_named
 from prune_cli.io.importers.raw_tables import Column, RawTable
+from prune_cli.io.score_kinds import TELLING_ROWS
 from prune_cli.io.tables import is_index
 
 _NAMES = {
@@ -27,8 +28,6 @@ _ID_WORDS = (
     {"name", "names", "filename", "file", "path", "image", "key", "sample"},
     {"id", "ids", "uid", "uuid", "guid", "rowid"},
 )
-# Below this many rows, a column of classes may well have no repeat.
-_TELLING_ROWS = 20
 
 
 def describe_samples(
@@ -180,7 +179,7 @@ def _id_column(table: RawTable, label: Column | None, spare: bool) -> Column | N
         keyed = (
             column is table.columns[0] or column.numbers is None or "id" in words.words(column.name)
         )
-        likely = plain or (keyed and len(column) >= _TELLING_ROWS and not ranks)
+        likely = plain or (keyed and len(column) >= TELLING_ROWS and not ranks)
         predicts = words.has_word(column.name, words.OUTPUT) or (
             label is not None and set(column.distinct) <= set(label.distinct)
         )
@@ -196,8 +195,8 @@ def repeats_samples(column: Column, label: Column | None) -> bool:
     counts = np.bincount(cells.distinct(column.saved)[1])
     if label is None:
         restarts = column.take(np.arange(len(counts))).is_counter
-        return len(counts) >= _TELLING_ROWS and counts.min() == counts.max() and not restarts
-    many = len(counts) >= _TELLING_ROWS and len(counts) > len(label.distinct)
+        return len(counts) >= TELLING_ROWS and counts.min() == counts.max() and not restarts
+    many = len(counts) >= TELLING_ROWS and len(counts) > len(label.distinct)
     return many and label.is_constant_in(column)
 
 

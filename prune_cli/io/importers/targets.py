@@ -16,10 +16,8 @@ from prune_cli.io.importers.class_columns import candidate_groups, loose_key
 from prune_cli.io.importers.options import IGNORED_LABEL, ImportOptions, is_named
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.raw_tables import Column, RawTable, is_nameless
-from prune_cli.io.score_kinds import sums_to_one
+from prune_cli.io.score_kinds import TELLING_ROWS, sums_to_one
 from prune_cli.io.text_cells import odd_number, refuse_ambiguous
-
-_FEW_ROWS = 20
 
 
 class OtherTaskError(InputError):
@@ -52,7 +50,7 @@ def require_task(
         raise InputError(f"{what}, row 0: is one value, not a 0 or 1 for each label. Check --task.")
     if options.regression:
         require_numbers(table, f"column {label.name!r}", label)
-    elif label.numbers is None and 2 * len(label.distinct) > max(len(label), _FEW_ROWS):
+    elif label.numbers is None and 2 * len(label.distinct) > max(len(label), TELLING_ROWS):
         refuse_ambiguous(table.name, label.name, label.saved)
     elif label.fractional:
         assert label.numbers is not None

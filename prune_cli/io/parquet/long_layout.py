@@ -52,15 +52,6 @@ class PivotedChunk:
         return self.name, self.origins.load()[0][place].as_py()
 
 
-def cell_rows(cell: Array, n_cells: int) -> Array | None:
-    """The row that fills each cell of a grid, if exactly one does. ``cell`` is each row's."""
-    if len(cell) != n_cells:
-        return None
-    rows = np.full(n_cells, -1)
-    rows[cell] = np.arange(n_cells)
-    return rows if rows.min() >= 0 else None
-
-
 def pivot(
     name: str, chunks: Sequence[Chunk], roles: Roles, model: str, prediction: str
 ) -> tuple[list[PivotedChunk], list[str]]:
@@ -106,8 +97,9 @@ def pivot(
         cell, origins, outputs, *shared = (column.combine_chunks() for column in table.columns)
         own = ids.slice(number * size, size)
         cell = cells.numbers(cell) - number * size * len(models)
-        rows = cell_rows(cell, len(own) * len(models))
-        if rows is None:
+        rows: Array = np.full(len(own) * len(models), -1)
+        rows[cell] = np.arange(len(cell))
+        if len(cell) != len(rows) or rows.min() < 0:
             raise _misfit(name, models, own, cell, cells.numbers(origins))
         rows = rows.reshape(len(own), len(models))
         samples = {roles.id: own}

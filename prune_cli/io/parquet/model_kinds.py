@@ -13,9 +13,6 @@ from prune_cli.io import cells, score_kinds
 from prune_cli.io.parquet import survey
 from prune_cli.io.parquet.layouts import WideTable
 
-# Fewer logits than this may all lie within 0..1 by chance.
-_TELLING_ROWS = 20
-
 
 @dataclass(frozen=True)
 class KindFinder:
@@ -47,7 +44,7 @@ class KindFinder:
             recorded, array = self.recorded.get(name), head[name]
             if kind == "probabilities":
                 summed = self.task.exclusive and score_kinds.list_width(array) > 1
-                telling = summed or len(array) >= _TELLING_ROWS
+                telling = summed or len(array) >= score_kinds.TELLING_ROWS
                 found[name] = "logits" if forced or (recorded == "logits" and not telling) else kind
                 overruled += [name] if forced and telling and not self.asked else []
             elif recorded in score_kinds.SCORE_KINDS:
