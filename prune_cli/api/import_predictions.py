@@ -11,16 +11,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from prune_cli.core.errors import examples
+from prune_cli.core.errors import OptionError, examples
 from prune_cli.diagnostics.findings import check_pool
-from prune_cli.io.files import Input
 from prune_cli.io.importers.load_files import load_tables
 from prune_cli.io.importers.model_files import parse_files
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.pool_table import build_table
 from prune_cli.io.importers.sources import find_files, torch_advice
 from prune_cli.io.importers.summary import ImportSummary
-from prune_cli.io.output import PathLike, check_output
+from prune_cli.io.output import STDOUT, PathLike, check_output
 from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.parquet.wide import write_table
 
@@ -104,8 +103,8 @@ def import_predictions(
     paths = [path for path in paths if not _is_earlier_result(path, output)] or paths
     check_output(output, *paths)
     for path in [*paths, *map(Path, filter(None, [options.labels]))]:
-        if path.is_dir():
-            Input.of(path).protect_from(output)
+        if output != STDOUT and Path(output).resolve().is_relative_to(path.resolve()):
+            raise OptionError(f"{output}: is inside {path}, which is an input. Choose another -o.")
     tables, others = load_tables(paths, named, options)
     files, settled = parse_files(tables, options)
     del tables

@@ -24,6 +24,7 @@ _HEAD_LINES = 200
 _BLANK = re.compile(r"[\s,;|`]*")
 
 _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]*[1-9][0-9]*")
+_SHARE = re.compile(r"(?i)0?[.,][0-9]+|[01]([.,]0+)?|[0-9.,]+e-[0-9]+")
 _NAME = re.compile(r"(?i)(.*[\W_])?(id|index|name|file|filename|path|label|target)")
 
 Row = Sequence[str]
@@ -183,7 +184,9 @@ def _is_header(first: Row, below: Sequence[Row]) -> bool:
     whole_rows = (all(map(str.isdigit, row)) for row in zip(*(c for _, c in numeric), strict=True))
     whole = all(re.fullmatch("-?[0-9]+", name) for name in names)
     rising = whole and all(int(a) < int(b) for a, b in pairwise(names))
-    return rising and (len(names) > 1 or list(first) == ["0"]) and not any(whole_rows)
+    shares = all(_SHARE.fullmatch(cell) for _, cells in numeric for cell in cells)
+    classes = rising or (whole and shares and max(map(int, names)) > 1)
+    return classes and (len(names) > 1 or list(first) == ["0"]) and not any(whole_rows)
 
 
 def _body(text: str, separator: str, width: int, skipped: int, where: str, trim: bool) -> Any:

@@ -21,7 +21,7 @@ from prune_cli.io import cells
 from prune_cli.io.delimited import unnamed_columns
 from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.excluded_rows import without_summaries
-from prune_cli.io.importers.json_shapes import json_entries
+from prune_cli.io.importers.json_shapes import NoTableError, json_entries
 from prune_cli.io.importers.options import NUMBERED, ImportOptions
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
 from prune_cli.io.importers.sample_columns import has_role, with_compound
@@ -73,6 +73,8 @@ def load_table(path: Path, options: ImportOptions) -> RawTable:
                 f"{path}: {column.name!r} has {len(column):,} rows, and {columns[0].name!r} "
                 f"{len(columns[0]):,}.\nIf one is not needed, leave it out with --exclude."
             )
+    if axes and suffix in JSON and not (columns or arrays):
+        raise NoTableError(f"{path}: holds only names, and no predictions.")
     if not (columns or arrays) or not all([*map(len, columns), *map(np.size, arrays.values())]):
         raise InputError(f"{path}: has no rows.")
     table = RawTable(str(path), tuple(columns), arrays, unread=tuple(unread), **axes)
@@ -88,7 +90,8 @@ def load_table(path: Path, options: ImportOptions) -> RawTable:
 
 def _starts_by_counting(table: RawTable) -> bool:
     """Whether a table with no header starts with 0, 1, 2 and so on, as pandas names columns."""
-    first = [column.saved[0].as_py() for column in table.columns]
+    first = [str(column.saved[0].as_py()) for column in table.columns]
+    first = [cell.removesuffix(".0") for cell in first] if first[1:] else first
     nameless = table.names == unnamed_columns(len(first))
     return nameless and first == [str(place) for place in range(len(first))]
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from prune_cli.core.errors import examples
 from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.io import cells
@@ -16,6 +14,7 @@ from prune_cli.io.importers.joining import key_column
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import Column
+from prune_cli.io.importers.repeated_rows import is_regular, repeated_positions
 from prune_cli.io.importers.sample_columns import id_rank, repeats_samples
 from prune_cli.io.importers.unmarked_columns import resembles_model
 from prune_cli.io.score_kinds import TELLING_ROWS
@@ -82,7 +81,12 @@ def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterat
                 "group, use --group-column."
             )
             break
-    if padded := padding_rows(files).sum():
+    if not any(map(key_column, files)) and (samples := repeated_positions(label)):
+        yield (
+            f"The labels repeat every {len(samples.distinct):,} rows. If those are the same "
+            "samples, as in repeated cross-validation, use --average-repeats."
+        )
+    elif padded := padding_rows(files).sum():
         yield f"The last {padded} rows copy the first, as a sampler pads. Use --average-repeats."
     yield from _position_warnings(files, options) if files[1:] else ()
 
@@ -98,7 +102,8 @@ def _position_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> I
     labels = [file.roles["label"] for file in bare if "label" in file.roles]
     numbered = [file.name for file in bare if file.table.numbered and not options.fold_files]
     advice = "If files are folds of one model, use --fold-files stack."
-    if labels[1:] and _is_regular(labels[0]):
+    few = labels[1:] and 4 * len(labels[0].distinct) <= len(labels[0])
+    if few and is_regular(cells.distinct(labels[0].values)[1]):
         yield (
             "Rows are joined by position, and their labels are sorted or take turns, so nothing "
             f"shows that the files hold the same samples. {advice}"
@@ -127,11 +132,3 @@ def _possible_models(file: ParsedFile, label: Column | None) -> Iterator[str]:
     shapes = [output.scores.shape for output in file.outputs if output.scores is not None]
     yield from (name for name, array in file.table.arrays.items() if array.shape in shapes)
     yield from (c.name for c in file.table.columns if resembles_model(c, file.outputs[0], label))
-
-
-def _is_regular(label: Column) -> bool:
-    """Whether the labels are sorted or take turns, as those of other samples could too."""
-    values, codes = cells.distinct(label.values)
-    in_turn = (codes[len(values) :] == codes[: -len(values)]).all()
-    in_runs = np.count_nonzero(np.diff(codes)) < len(values)
-    return bool((in_runs or in_turn) and len(values) <= len(codes) // 4)

@@ -17,9 +17,9 @@ from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.core.settings import MAX_FOLDS
 from prune_cli.io import cells
 from prune_cli.io.importers.options import ImportOptions
-from prune_cli.io.importers.parsed_files import ParsedFile
+from prune_cli.io.importers.parsed_files import ParsedFile, first_role
 from prune_cli.io.importers.raw_tables import Column
-from prune_cli.io.importers.repeated_rows import one_row_each
+from prune_cli.io.importers.repeated_rows import one_row_each, repeated_positions
 from prune_cli.io.score_kinds import TELLING_ROWS
 
 
@@ -29,10 +29,7 @@ def key_column(file: ParsedFile) -> Column | None:
 
 def join(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[list[ParsedFile], int]:
     """The files with their rows in the order of the first with ids, and how many ids there were."""
-    files = [
-        one_row_each(f, key, options.average_repeats) if (key := key_column(f)) else f
-        for f in files
-    ]
+    files = _without_repeats(files, options.average_repeats)
     # pandas' index serves as the id once it is more than a count of the rows.
     if all(file.roles["index"].is_counter for file in files if "index" in file.roles):
         for file in files:
@@ -57,6 +54,12 @@ def join(files: Sequence[ParsedFile], options: ImportOptions) -> tuple[list[Pars
     files = [file.take(places[file][kept] if file in places else kept) for file in files]
     _require_same_samples(files)
     return files, n_seen
+
+
+def _without_repeats(files: Sequence[ParsedFile], average: bool) -> list[ParsedFile]:
+    bare = not any(map(key_column, files)) and len(set(map(len, files))) == 1
+    shared = repeated_positions(first_role(files, "label")) if average and bare else None
+    return [one_row_each(f, key, average) if (key := shared or key_column(f)) else f for f in files]
 
 
 def _count_ids(keys: dict[ParsedFile, Column], first: ParsedFile, intersect: bool) -> int:

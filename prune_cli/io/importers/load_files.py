@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,12 +35,14 @@ def load_tables(
         except PruneError as error:
             errors[path] = error
     required = {*map(Path, named), *filter(_has_model_name, paths)}
+    extras = _beside_models({p: t for p, t in tables.items() if p in required}, tables, errors)
+    tables = {p: t for p, t in tables.items() if p in required or p not in extras}
     sure = {p: t for p, t in tables.items() if p in required or _may_predict(t, options)}
     # Programs leave notes and weights in these formats, so they count only if models use them.
     unused = {".txt", EXCEL, SAFETENSORS} - {stem_and_format(path)[1] for path in sure}
     for path, failure in errors.items():
         other = isinstance(failure, NoTableError) or stem_and_format(path)[1] in unused
-        if path in required or not (sure and other):
+        if path in required or not (sure and (other or path in extras)):
             raise failure
     sizes = set(map(len, sure.values()))
     kept = {p: t for p, t in tables.items() if p in sure or not sure or _is_comparable(t, sizes)}
@@ -51,7 +54,28 @@ def load_tables(
         if truth.header_advice and options.numbered_header and len(truth) not in sizes:
             truth = truth.with_header()
         result.append(replace(truth, holds_labels=True))
-    return result, [path for path in (*errors, *tables) if path not in kept]
+    return result, [path for path in paths if path not in kept and path.resolve() != labels]
+
+
+def _beside_models(
+    models: Mapping[Path, RawTable], tables: Mapping[Path, RawTable], broken: Iterable[Path]
+) -> set[Path]:
+    """If each model's folder has a file such as preds.csv, the unlike files beside it."""
+    if len(models) < 2 or len({path.name for path in models}) > 1:
+        return set()
+    sizes = set(map(len, models.values()))
+    shared = {name for table in models.values() for name in table.names if not is_nameless(name)}
+    unlike = (
+        path
+        for path, table in tables.items()
+        if not (table.arrays or len(table) in sizes or shared.intersection(table.names))
+    )
+    folders, marks = {path.parent for path in models}, words.GENERIC | {"fold"}
+    return {
+        path
+        for path in (*unlike, *broken)
+        if path.parent in folders and not words.has_word(re.sub(r"\d", " ", path.stem), marks)
+    }
 
 
 def _compact(table: RawTable, first: dict[str, Column], options: ImportOptions) -> RawTable:
@@ -96,12 +120,12 @@ def _may_predict(table: RawTable, options: ImportOptions) -> bool:
     if len(table.names) == len(columns) == 1 and is_nameless(columns[0].name):
         return columns[0].numbers is not None or not columns[0].unique
     long = len(table) >= TELLING_ROWS and not _is_history(table)
-    shares = long and not _has_metrics(table)
+    metrics = _has_metrics(table)
     return bool(table.arrays) or any(
         words.has_word(column.name, words.PREDICTED | words.PROBABILITY | {"oof"})
-        or words.names_labels(column.name)
+        or (words.names_labels(column.name) and (long or not metrics))
         or is_named(column.name, flagged)
         or (long and id_rank(column) > 2)
-        or (shares and column.inside_unit)
+        or (long and not metrics and column.inside_unit)
         for column in columns
     )

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.errors import InputError, examples
@@ -14,6 +15,28 @@ from prune_cli.io.importers import name_words as words
 from prune_cli.io.importers.outputs import Output
 from prune_cli.io.importers.parsed_files import ParsedFile
 from prune_cli.io.importers.raw_tables import Column
+from prune_cli.io.score_kinds import TELLING_ROWS
+
+
+def repeated_positions(label: Column | None) -> Column | None:
+    """Each row's sample, if the labels run through the same sequence several times."""
+    if label is None:
+        return None
+    codes = cells.distinct(label.values)[1]
+    rounds = np.arange(len(codes) // TELLING_ROWS, 1, -1)
+    for size in len(codes) // rounds[len(codes) % rounds == 0]:
+        if (codes[size:] == codes[:-size]).all():
+            plain = is_regular(codes[:size]) and not label.fractional
+            return None if plain else Column("", pa.array(np.arange(len(codes)) % size))
+    return None
+
+
+def is_regular(codes: Array) -> bool:
+    """Whether labels are sorted or repeat a short pattern, as those of other samples could."""
+    count = len(np.unique(codes))
+    lags = range(count, max(count + 1, min(TELLING_ROWS, len(codes) // 2)))
+    in_turn = any((codes[lag:] == codes[:-lag]).all() for lag in lags)
+    return in_turn or bool(np.count_nonzero(np.diff(codes)) < count)
 
 
 def one_row_each(file: ParsedFile, key: Column, average: bool) -> ParsedFile:

@@ -150,3 +150,15 @@ def test_a_row_of_sums_under_any_name(row, name):
 def test_classes_that_were_never_predicted():
     each("{}.csv", lambda m: {"y": Y + 1, "pred": (VOTES[m] + 1) * LATE})
     check(VOTES[:, LATE] + 1, Y[LATE] + 1, **first_flag(run().warnings[0]))
+
+
+def test_repeats_with_no_ids_get_a_warning():
+    each("{}.npy", lambda m: np.r_[ONE[m], ONE[0]])
+    save("y.npy", np.tile(Y2, 2))
+    check((P2 + P2[0]) / 2, Y2, **first_flag(run().warnings[0]))
+
+
+@pytest.mark.parametrize("labels", [np.arange(N) % 2, np.arange(N) % 20 // 10, np.arange(N) % 30])
+def test_labels_in_a_plain_order_are_no_repeats(labels):
+    save("net.csv", {"y": labels, "pred": labels[::-1]})
+    assert run(average_repeats=True).samples == N

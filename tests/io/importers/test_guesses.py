@@ -159,6 +159,8 @@ def test_a_header_with_names_left_out():
         ("setup.json", '{"lr": 0.1, "layers": [8, 4], "opt": {"name": "adam"}, "tags": ["a"]}'),
         ("scores.csv", "model,auc\ngbm,0.9\nknn,0.8\n"),
         ("model.safetensors", ""),
+        ("by_class.csv", "class,precision,recall\nbird,0.5,0.6\ncat,0.7,0.8\n"),
+        ("label_encoder.json", '{"classes": ["bird", "cat", "dog"]}'),
         ("id2label.csv", "id,label\n0,bird\n1,cat\n2,dog\n"),
         ("roc.csv", "fpr,tpr\n" + "".join(f"0.{n},0.{n + 9}\n" for n in range(10, 50))),
         ("curve.csv", "epoch,loss\n" + "".join(f"{n},0.{99 - n}\n" for n in range(50))),
@@ -295,6 +297,27 @@ def test_advice_on_numbered_columns_keeps_the_header_out():
     check(VOTES, models=["0", "1", "2"], axes=("sample", "model"), prediction_column="[0-9]*")
 
 
+@pytest.mark.parametrize("name", ["done.json", "gain.csv", "mean.npy"])
+def test_a_models_folder_may_hold_anything_else(name):
+    each("{}/predictions.csv", lambda m: {"y": Y, "pred": VOTES[m]})
+    save("knn/gain.csv", {"feature": IDS[:25], "gain": ONE[0, :25]})
+    save("knn/mean.npy", NOISE[:7])
+    Path("runs/knn/done.json").touch()
+    assert name in check(VOTES, Y).notes[0]
+
+
+def test_numbers_in_any_order_name_the_columns_of_probabilities():
+    classes = np.array([10, 5, 1])
+    each("{}.csv", lambda m: pd.DataFrame(P[m], columns=classes))
+    check(P, classes=classes)
+
+
+def test_a_header_that_could_be_two_probabilities():
+    each("{}.csv", lambda m: pd.DataFrame(P2[m], columns=[0.0, 1.0]))
+    save("y.npy", Y2)
+    check(P2, Y2, **advice("pandas' header"))
+
+
 def test_a_model_may_be_named_like_a_log():
     for m, name in enumerate(names := ["net_log", "net_status", "net_threshold"]):
         save(f"{name}.csv", {"y": Y, "pred": VOTES[m]})
@@ -320,7 +343,7 @@ def test_a_folder_of_parts_with_keys_and_an_empty_part():
         save(f"all.parquet/model={model}/day=1/1.parquet", frame.assign(pred=PETS[VOTES[m]]))
     save("all.parquet/model=gbm/day=1/0.parquet", frame.assign(pred=PETS[Y])[:0])
     assert not check(PETS[VOTES], PETS[Y]).ignored
-    with pytest.raises(prune_cli.PruneError, match="is an input"):
+    with pytest.raises(prune_cli.PruneError, match="which is an input"):
         prune_cli.import_predictions("runs", "runs/all.parquet/model=gbm/day=1/1.parquet")
 
 
