@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from prune_cli.cli import model_options
-from prune_cli.cli.inputs import classes_file, parse_classes
+from prune_cli.cli.inputs import classes_file, read_classes
 from prune_cli.cli.outputs import notify
 from prune_cli.io.output import STDOUT, atomic, check_output
 from prune_cli.io.parquet.wide import write_tables
@@ -20,7 +20,6 @@ from prune_cli.io.parquet.wide import write_tables
 @click.option(
     "--classes",
     metavar="A,B|@FILE",
-    callback=parse_classes,
     help="The names of classes 0, 1 and so on, for a model fitted on codes.",
 )
 @click.option("--weight-column", metavar="NAME", help="The sample weights.")
@@ -40,13 +39,13 @@ def command(model: str, table: str, output: str, **flags: Any) -> None:
     from prune_cli.estimators.model_files import load_model
 
     model_options.require_parquet(output)
-    check_output(output, classes_file(), model, table)
+    check_output(output, classes_file(flags), model, table)
     name, data = model_options.read_model_file(model)
     with atomic(output) as file, model_options.chatter_to_stderr():
         ensemble = load_model(data, name, trust_pickle=flags["trust_pickle"])
         samples = model_options.table_columns(flags).read(table, ensemble)
         features = samples.features(ensemble)
-        extraction = Extraction.of(ensemble, features, samples, flags["classes"])
+        extraction = Extraction.of(ensemble, features, samples, read_classes(flags))
         notify("Note", extraction.notices)
         write_tables(extraction.tables(), file)
     if samples.labels is None:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from prune_cli.api.import_predictions import import_predictions
-from prune_cli.cli.inputs import DEFAULT_FILE, classes_file, parse_classes
+from prune_cli.cli.inputs import DEFAULT_FILE, classes_file, read_classes
 from prune_cli.cli.options import text_options
 from prune_cli.cli.outputs import Formats, notify, refuse_binary_on_terminal, rendered
 from prune_cli.core.errors import OptionError
@@ -37,7 +37,6 @@ FORMATS = Formats(rendered("imports.show_import"), {})
 @click.option(
     "--classes",
     metavar="A,B|@FILE",
-    callback=parse_classes,
     help="The class of each position in a list of scores.",
 )
 @click.option("--scores", type=click.Choice(SCORES), help="What doubtful numbers are.")
@@ -69,11 +68,12 @@ def command(sources: tuple[str, ...], output: str, axes: str | None, **flags: An
     guess could be wrong, the import stops and names the flag that settles it.
     """
     refuse_binary_on_terminal(output)
-    check_output(output, classes_file())
+    check_output(output, classes_file(flags))
     if Path(output).suffix.lower() not in ("", *PARQUET):
         raise OptionError(f"{output}: the import writes Parquet. End the name in .parquet.")
     shown = {"format": flags.pop("format"), "output": None}
     order = tuple(axis.strip().lower() for axis in axes.split(",")) if axes else ()
+    flags["classes"] = read_classes(flags)
     summary = import_predictions(sources, output, axes=order, **flags)
     notify("Note", summary.notes)
     if output in (STDOUT, "/dev/stdout"):

@@ -28,34 +28,28 @@ from prune_cli.io.files import STDIN, WHOLE, Input
 from prune_cli.io.output import check_output
 from prune_cli.io.parquet.reader import Reader
 from prune_cli.io.score_kinds import SCORE_KINDS
-from prune_cli.io.tables import read_model_values
+from prune_cli.io.tables import read_model_values, read_text
 
 DEFAULT_FILE = "preds.parquet"
-_CLASSES_FILE = "prune.classes_file"
 
 
-def parse_classes(
-    ctx: click.Context, parameter: click.Parameter, text: str | None
-) -> tuple[Label, ...] | None:
-    """Names with commas between them, or ``@FILE`` with one to a line."""
-    if text is None:
+def classes_file(flags: dict[str, Any]) -> str | None:
+    """The file of ``--classes @FILE``, which no output may replace."""
+    given: str = flags["classes"] or ""
+    return given[1:] if given.startswith("@") else None
+
+
+def read_classes(flags: dict[str, Any]) -> tuple[Label, ...] | None:
+    """Names with commas between them, or a file with one to a line."""
+    if flags["classes"] is None:
         return None
-    if text.startswith("@"):
-        ctx.meta[_CLASSES_FILE] = text[1:]
-        try:
-            with open(text[1:], encoding="utf-8-sig") as file:
-                names = [line.strip() for line in file if line.strip()]
-        except (OSError, UnicodeError) as error:
-            raise click.BadParameter(str(error)) from error
+    if (path := classes_file(flags)) is None:
+        names = [name.strip() for name in flags["classes"].split(",")]
     else:
-        names = [name.strip() for name in text.split(",")]
-    whole = all(map(WHOLE.fullmatch, names))
-    return tuple(map(int, names)) if whole else tuple(names)
-
-
-def classes_file() -> str | None:
-    """The file that ``--classes @FILE`` read, which no output may replace."""
-    return click.get_current_context().meta.get(_CLASSES_FILE)
+        lines = read_text(path, text_format(flags).encoding).split("\n")
+        if not (names := [line.strip() for line in lines if line.strip()]):
+            raise InputError(f"{path}: is empty. It should hold one class to a line.")
+    return tuple(map(int, names)) if all(map(WHOLE.fullmatch, names)) else tuple(names)
 
 
 input_options = bundle(
@@ -85,7 +79,6 @@ input_options = bundle(
     click.option(
         "--classes",
         metavar="A,B|@FILE",
-        callback=parse_classes,
         help="The class of each position in a list of scores.",
     ),
     click.option("--scores", type=click.Choice(SCORE_KINDS), help="What doubtful scores are."),
@@ -151,7 +144,10 @@ class Opener:
 @contextmanager
 def opening(flags: dict[str, Any], *, progress: bool = True) -> Iterator[Opener]:
     """Workers and progress bars for the work in the block. Print results after it."""
-    check_output(flags.get("output"), flags.get("costs"), flags["model_weights"], classes_file())
+    check_output(
+        flags.get("output"), flags.get("costs"), flags["model_weights"], classes_file(flags)
+    )
+    flags = flags | {"classes": read_classes(flags)}
     overrides = {
         field.name: flags[field.name] for field in fields(ReadOptions) if flags.get(field.name)
     }

@@ -11,8 +11,8 @@ import numpy as np
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.budget import Budget
 from prune_cli.core.cascade_predictor import CascadePredictor
-from prune_cli.core.scoring import score_candidates
 from prune_cli.core.splits import Blocks
+from prune_cli.evaluation.cross_validation import losses_to_first
 from prune_cli.evaluation.exits import mean_spending
 from prune_cli.selectors.cascade.early_stopping import DEVIATIONS, stopped_pool
 from prune_cli.selectors.cascade.fitting import Fitted, set_thresholds
@@ -108,17 +108,16 @@ def _cheapest_within(
     tolerance: float,
 ) -> _Decision:
     """Cross-validate the candidates inside these blocks, and bound what each loses to the pool."""
-    by_block = {block: candidates[s.train] for s in data.splits(blocks) for block in s.test}
-    if not by_block:
+    if not (splits := data.splits(blocks)):
         return _Decision(None)
-    beside_pool = {block: [data.pool, *own] for block, own in by_block.items()}
-    scores = score_candidates(data.predictions, beside_pool, data.metric)
-    losses = data.metric.sign * (scores.values[0] - scores.values[1:]) - scores.tie
+    scores, losses = losses_to_first(data, {s: [data.pool, *candidates[s.train]] for s in splits})
     probability = 1 - (1 - data.settings.confidence) / INDEPENDENT_CANDIDATES
     margins = np.array([scores.margin(1 + place, 0, probability) for place in range(len(losses))])
     if len(shown := np.flatnonzero(losses + margins <= tolerance)):
         passed = {
-            block: [own[place] for place in shown.tolist()] for block, own in by_block.items()
+            block: [candidates[split.train][place] for place in shown.tolist()]
+            for split in splits
+            for block in split.test
         }
         spent = mean_spending(data.predictions, passed, costs)[0]
         return _Decision(int(shown[spent.argmin()]), float(spent.min()))

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
+from prune_cli.core.predictors import Predictor
 from prune_cli.core.scores import Scores
 from prune_cli.core.scoring import score_candidates
 from prune_cli.core.selection import Baseline, CurvePoint, Estimate
@@ -57,6 +59,25 @@ def score_out_of_fold(
         for block in split.test
     }
     return score_candidates(data.predictions, by_block, data.metric, **errors)
+
+
+def losses_to_first(
+    data: FoldStatistics, candidates: Mapping[Split, Sequence[Predictor]], **errors: int
+) -> tuple[Scores, Array]:
+    """The candidates' scores out of fold, and what each but the first loses to the first.
+
+    Over time, a loss is at least that of the latest period, which is the likeliest to go on.
+    """
+
+    def scored(splits: Sequence[Split], **errors: int) -> Scores:
+        by_block = {block: candidates[split] for split in splits for block in split.test}
+        return score_candidates(data.predictions, by_block, data.metric, **errors)
+
+    scores = [scored(splits := list(candidates), **errors)]
+    if "time" in data.predictions.columns:
+        scores.append(scored(splits[-1:], paired=0))
+    losses = [data.metric.sign * (each.values[0] - each.values[1:]) for each in scores]
+    return scores[0], np.max(losses, axis=0) - scores[0].tie
 
 
 def instability(scores: Scores, folded: int, final: int, reference: int) -> float:

@@ -17,7 +17,7 @@ from prune_cli.core.arrays import Array, first_best, ratio
 from prune_cli.core.budget import Budget
 from prune_cli.core.splits import Blocks, Split
 from prune_cli.diversity.counts import RequiredStatistics
-from prune_cli.evaluation.cross_validation import instability, score_out_of_fold
+from prune_cli.evaluation.cross_validation import instability, losses_to_first, score_out_of_fold
 from prune_cli.selectors.base import Choice, Fits, Problems, Selector
 from prune_cli.selectors.training import FoldStatistics
 
@@ -134,13 +134,16 @@ class Tolerance(Selector):
         points: list[Choice],
     ) -> tuple[Array, Array]:
         """What each point of the curve loses out of fold, and how much more it may."""
-        by_split = {s: [*full[s.train], *fits[s.train][1:], *points] for s in splits}
-        scores, count = score_out_of_fold(data, by_split, replicates=TUNING_REPLICATES), len(points)
-        losses = data.metric.sign * (scores.values[0] - scores.values[1 : count + 1])
+        by_split = {
+            s: [choice.predictor for choice in (*full[s.train], *fits[s.train][1:], *points)]
+            for s in splits
+        }
+        scores, losses = losses_to_first(data, by_split, replicates=TUNING_REPLICATES)
+        count = len(points)
         # Each point is another chance to pass by luck, but neighbors share most of theirs.
         probability = 1 - (1 - self.confidence) / min(count, INDEPENDENT_POINTS)
         margins = [
             scores.margin(point, 0, probability, instability(scores, point, point + count, 0))
             for point in range(1, count + 1)
         ]
-        return losses - scores.tie, np.array(margins)
+        return losses[:count], np.array(margins)

@@ -26,7 +26,7 @@ def not_a_model(where: str, column: str, why: str, advice: str = "") -> InputErr
     return InputError(
         f"{where}: column {column!r} {why}.\n{advice}If it is not a model, leave it out with "
         f"--exclude {column!r}, or give its role with --id-column, --label-column, "
-        "--weight-column or --fold-column."
+        "--weight-column, --fold-column, --group-column, --time-column or --slice-column."
     )
 
 

@@ -105,3 +105,13 @@ def test_the_summary_says_what_was_fitted_and_on_what(prune, tmp_path):
     cut, objective = (json.loads(chosen)[key] for key in ("thresholds", "objective"))
     for fact in ("Own f1", "5 grouped folds", "effective size 240", f"of {cut[0]:.4g}", objective):
         assert fact in shown
+
+
+def test_a_file_of_classes_follows_the_encoding_and_is_not_empty(prune, tmp_path):
+    pool = write(tmp_path / "pool.parquet", {"label": [0, 1], "m": [0.2, 0.9]})
+    (path := tmp_path / "classes.txt").write_text("café\r\nthé\r\n", encoding="cp1252")
+    arguments = "check", pool, "--classes", f"@{path}"
+    assert "--encoding" in prune.error(*arguments)
+    assert prune.json(*arguments, "--encoding", "cp1252")["classes"] == ["café", "thé"]
+    path.write_text("\n")
+    assert "is empty" in prune.error(*arguments)

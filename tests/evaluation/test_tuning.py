@@ -97,3 +97,14 @@ def test_more_confidence_keeps_no_fewer_models():
     sizes = [len(select(pool, confidence=p, **options).models) for p in (0.5, 0.9, 0.9999)]
     assert sizes == sorted(sizes)
     assert sizes[0] < sizes[2]
+
+
+def test_a_tolerance_heeds_the_latest_period():
+    """One model is as good as the pool on average, but far behind at the end."""
+    rng, rows = np.random.default_rng(0), np.arange(6000)
+    labels, errors = rng.integers(2, size=6000), np.full((5, 6000), 0.2)
+    errors[0] = np.where(rows < 5000, 0.0, 0.15)
+    votes = labels ^ (rng.random(errors.shape) < errors)
+    options = {"method": "top", "tolerance": 0.02, "folds": 0}
+    assert select(from_arrays(votes, labels), **options).names == ["model_0"]
+    assert len(select(from_arrays(votes, labels, times=rows), **options).names) > 1
