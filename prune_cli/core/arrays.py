@@ -33,6 +33,16 @@ def first_largest(values: Array, tolerance: float = 0) -> Array:
     return np.asarray(width - from_end.astype(np.intp)).reshape(values.shape[:-1])
 
 
+def largest_nonnegative(values: Array) -> Array:
+    """The maximum along the last axis, of floats that are neither negative nor NaN.
+
+    Their bits are in the same order as integers, which numpy reduces several times faster.
+    """
+    bits = values.reshape(-1).view(f"i{values.itemsize}")
+    largest = np.maximum.reduceat(bits, np.arange(0, len(bits), values.shape[-1]))
+    return np.asarray(largest.view(values.dtype).reshape(values.shape[:-1]))
+
+
 def best_first(values: Array) -> Array:
     """Indices from the largest value down, ties in index order."""
     scale = np.abs(values).max(initial=0) or 1.0

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, first_largest, softmax
 from prune_cli.core.batch import Batch
+from prune_cli.core.caching import unlocked_property
 from prune_cli.core.predictors import Combined, Predictor
 from prune_cli.core.rules import Mean, Stack, Vote
 from prune_cli.core.task import tie_tolerance
@@ -173,7 +173,7 @@ class Exited(Combined):
 
     predictor: CascadePredictor
 
-    @cached_property
+    @unlocked_property
     def _run(self) -> tuple[Array, Array, list[tuple[Array, Array]]]:
         cascade, rows, found = self.predictor, np.arange(len(self.batch)), []
         stages, decisions = np.zeros((2, 1, len(rows)), np.intp)
@@ -191,11 +191,11 @@ class Exited(Combined):
         """How many models ran on each sample, (1, n_samples)."""
         return self._run[0]
 
-    @cached_property
+    @unlocked_property
     def decisions(self) -> Array:
         return self._run[1]
 
-    @cached_property
+    @unlocked_property
     def outputs(self) -> Array:
         (_, first), *later = self._run[2]
         margins = first.copy()

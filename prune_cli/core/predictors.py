@@ -9,7 +9,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar, Self
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.batch import Batch
+from prune_cli.core.caching import unlocked_property
 from prune_cli.core.task import Task
 
 
@@ -59,27 +59,27 @@ class Combined:
     predictor: Predictor
     batch: Batch
 
-    @cached_property
+    @unlocked_property
     def outputs(self) -> Array:
         """(n_candidates, n_samples, n_outputs)"""
         return self.predictor.outputs(self.batch)
 
-    @cached_property
+    @unlocked_property
     def decisions(self) -> Array:
         """For each candidate, an array shaped like the labels."""
         return self.predictor.decide(self.outputs)
 
-    @cached_property
+    @unlocked_property
     def correct(self) -> Array:
         """Whether each decision is the label."""
         return np.asarray(self.decisions == self.batch.truth)
 
-    @cached_property
+    @unlocked_property
     def true_class_probability(self) -> Array:
         """(n_candidates, n_samples); for a vote, the true class's share of it."""
         return self.outputs[:, np.arange(len(self.batch)), self.batch.truth]
 
-    @cached_property
+    @unlocked_property
     def squared_error(self) -> Array:
         """The sum of each sample's squared residuals, (n_candidates, n_samples)."""
         residuals = self.predictor.task.residuals(self.outputs, self.batch.truth)
@@ -92,7 +92,7 @@ class Decided(Combined):
 
     known: Array
 
-    @cached_property
+    @unlocked_property
     def decisions(self) -> Array:
         return self.known
 
@@ -196,11 +196,11 @@ class EachModel(Predictor):
 class _OwnDecisions(Combined):
     predictor: EachModel
 
-    @cached_property
+    @unlocked_property
     def decisions(self) -> Array:
         return self.predictor.own(self.batch.votes)
 
-    @cached_property
+    @unlocked_property
     def correct(self) -> Array:
         return np.asarray(self.decisions == self.batch.truth.astype(self.decisions.dtype))
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from prune_cli.core.arrays import Array
+from prune_cli.core.arrays import Array, largest_nonnegative
 from prune_cli.core.batch import Batch
+from prune_cli.core.caching import unlocked_property
 from prune_cli.core.errors import OptionError, lookup
 from prune_cli.core.plurality import plurality
 from prune_cli.core.predictions import Predictions
@@ -123,7 +123,7 @@ class _VotedClasses(Combined):
 
     predictor: WeightedPredictor
 
-    @cached_property
+    @unlocked_property
     def decisions(self) -> Array:
         # Where all models agree, so does every ensemble of them.
         votes = self.batch.votes
@@ -133,11 +133,11 @@ class _VotedClasses(Combined):
             classes[:, open_] = self._on(open_)._winners()
         return classes
 
-    @cached_property
+    @unlocked_property
     def true_class_probability(self) -> Array:
         return self.predictor.mix(self.batch.correct.astype(np.float32))
 
-    @cached_property
+    @unlocked_property
     def correct(self) -> Array:
         # With over half of the weight the true class wins, and with none it loses.
         share = self.true_class_probability
@@ -173,11 +173,11 @@ class _VotedClasses(Combined):
 class _AveragedClasses(_VotedClasses):
     """The same shortcuts hold for a mean of probabilities."""
 
-    @cached_property
+    @unlocked_property
     def true_class_probability(self) -> Array:
         return self.predictor.mix(self.batch.true_class_scores())
 
-    @cached_property
+    @unlocked_property
     def correct(self) -> Array:
         scores = self.batch.scores
         assert scores is not None
@@ -191,7 +191,7 @@ class _AveragedClasses(_VotedClasses):
         outputs, truth = self.predictor.mix(scores), self.batch.truth
         true_class = np.s_[:, np.arange(len(truth)), truth]
         own, outputs[true_class] = outputs[true_class], 0
-        leads = own - outputs.max(axis=2)
+        leads = own - largest_nonnegative(outputs)
         correct, level = leads > 0, np.abs(leads) <= 2 * tie_tolerance(scores)
         outputs[true_class] = own
         correct[level] = top_class(outputs[level]) == truth[np.nonzero(level)[1]]

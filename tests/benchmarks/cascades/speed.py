@@ -4,28 +4,16 @@
     python -m tests.benchmarks.cascades.speed --large [--rows 1000000]
 
 The first takes a pool of your own. The second writes 100 models by 10 classes, 4 GB a million
-rows. Times are CPU seconds.
+rows.
 """
 
 import argparse
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from tests.benchmarks.markdown import markdown
-from tests.benchmarks.speed.__main__ import module
-
-
-def measure(*arguments):
-    """CPU seconds and peak MB."""
-    child = subprocess.Popen(module("prune_cli", *arguments), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"Failed: {arguments}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
+from tests.benchmarks.speed.__main__ import best_of, module
 
 
 def table(pool, costs, mean_cost, repeats):
@@ -33,13 +21,14 @@ def table(pool, costs, mean_cost, repeats):
         "select --method blend": ("--max-cost", mean_cost),
         "cascade": ("--mean-cost", mean_cost),
     }
-    found = {
-        name: min(measure(*name.split(), pool, "--costs", costs, *limit) for _ in range(repeats))
+    runs = [
+        module("prune_cli", *name.split(), pool, "--costs", costs, *limit)
         for name, limit in commands.items()
-    }
+    ]
+    found = dict(zip(commands, best_of(runs, repeats), strict=True))
     blend = found["select --method blend"][0]
     rows = [[f"`{k}`", f"{t:.1f}", f"{t / blend:.1f}", f"{mb:.0f}"] for k, (t, mb) in found.items()]
-    return markdown([["Command", "CPU seconds", "× blend", "Peak MB"], *rows])
+    return markdown([["Command", "Seconds", "× blend", "Peak MB"], *rows])
 
 
 def main():
@@ -55,7 +44,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         pool, costs = Path(folder, "pool.parquet"), Path(folder, "costs.csv")
         shape = 100, flags.rows, 10
-        subprocess.check_call(module("tests.benchmarks.speed.synthetic", pool, "soft", *shape))
+        subprocess.check_call(module("tests.benchmarks.speed.synthetic", pool, "outputs", *shape))
         costs.write_text("model,cost\n" + "".join(f"m{i},{1 + i % 10}\n" for i in range(100)))
         print(table(pool, costs, 10, repeats=1))
 
