@@ -15,9 +15,9 @@ RIDGE_SAMPLES = 100
 IMITATION = 0.2
 # A model whose squared error is this many times the median is no part of the pool's consensus.
 WILD = 4
-# A pool of this many outputs has one candidate scored on its samples, a pool half its size two.
+# The candidates that are scored on the samples number this, divided by the pool's outputs.
 SCORED_OUTPUTS = 2**27
-FEWEST_SCORED = 4
+FEWEST_SCORED = 2
 
 
 def group_loss(counts: PairCounts, model_weights: Array, order: Array, *, votes: bool) -> GroupLoss:
