@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,11 @@ from prune_cli.io.importers.model_files import parse_files
 from prune_cli.io.importers.options import ImportOptions
 from prune_cli.io.importers.pool_table import build_table
 from prune_cli.io.importers.sources import find_files, torch_advice
+from prune_cli.io.importers.streaming import import_in_blocks
 from prune_cli.io.importers.summary import ImportSummary
-from prune_cli.io.output import STDOUT, PathLike, check_output
+from prune_cli.io.output import STDOUT, PathLike, atomic, check_output
 from prune_cli.io.parquet.reader import Reader
-from prune_cli.io.parquet.wide import write_table
+from prune_cli.io.parquet.wide import row_groups, write_tables
 
 _MARK = b"prune.imported"
 
@@ -105,17 +106,26 @@ def import_predictions(
     for path in [*paths, *map(Path, filter(None, [options.labels]))]:
         if output != STDOUT and Path(output).resolve().is_relative_to(path.resolve()):
             raise OptionError(f"{output}: is inside {path}, which is an input. Choose another -o.")
-    tables, others = load_tables(paths, named, options)
-    files, settled = parse_files(tables, options)
-    del tables
-    table, summary = build_table(files, settled)
-    del files
-    pool = Reader().open_table(table, ", ".join(named[:2]) + (", ..." if named[2:] else ""))
+    name = ", ".join(named[:2]) + (", ..." if named[2:] else "")
+    if streamed := import_in_blocks(paths, named, options):
+        parts, summary, settled = streamed
+        pool = Reader().open_spilled(parts, name)
+        pieces: Iterator[Any] = (part.load() for part in parts)
+    else:
+        tables, others = load_tables(paths, named, options)
+        skipped += others
+        files, settled = parse_files(tables, options)
+        del tables
+        table, summary = build_table(files, settled)
+        del files
+        pool, pieces = Reader().open_table(table, name), row_groups(table)
     # The import has more evidence of rows of zeros, and has said so itself.
     findings = [f.message for f in check_pool(pool).findings if f.kind != "zero-rows"]
-    write_table(table.replace_schema_metadata({**table.schema.metadata, _MARK: b""}), output)
+    marked = (p.replace_schema_metadata({**p.schema.metadata, _MARK: b""}) for p in pieces)
+    with atomic(output) as file:
+        write_tables(marked, file)
     notes = [*summary.notes, *pool.notices]
-    if skipped := skipped + others:
+    if skipped:
         listed = examples(map(str, skipped))
         notes.insert(
             0,

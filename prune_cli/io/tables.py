@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,10 +51,16 @@ def opened(path: PathLike, encoding: str | None = None) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read ({reason}).") from error
 
 
-def read_text(path: PathLike, encoding: str | None = None) -> str:
+@contextmanager
+def open_text(path: PathLike, encoding: str | None = None) -> Iterator[IO[str]]:
     open_file: Any = gzip.open if Path(path).suffix.lower() == ".gz" else open
     with opened(path, encoding), open_file(path, "rt", encoding=encoding or "utf-8") as file:
-        return str(file.read()).removeprefix("\ufeff")
+        yield file
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    with open_text(path, encoding) as file:
+        return file.read().removeprefix("\ufeff")
 
 
 def read_cells(
@@ -73,6 +79,10 @@ def read_cells(
         )
     else:
         table = parse_delimited(read_text(path, text.encoding), str(path), text)
+    return checked_cells(table, path)
+
+
+def checked_cells(table: Any, path: PathLike) -> Any:
     if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
         raise InputError(f"{path}: more than one column is called {examples(repeated)}.")
     if not table.num_rows:

@@ -92,7 +92,7 @@ def _in_plain_notation(column: Any) -> Any:
 def _has_two_readings(column: Any, mark: str) -> bool:
     """Whether the mark is there, and each time could part thousands as well as decimals."""
     either = re.compile(rf"{MISSING.pattern}|[-+]?([0-9]+|[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})")
-    if not pc.all(matches(column[:64], either), min_count=0).as_py():
+    if not all(either.fullmatch(cell.as_py() or "") for cell in column[:64]):
         return False
     return _any(pc.match_substring(column, mark)) and bool(pc.all(matches(column, either)).as_py())
 

@@ -60,7 +60,8 @@ def _is_sum(table: RawTable, row: int) -> bool:
         if column.numbers is not None:
             own, others = float(column.numbers[row]), np.delete(column.numbers, row).astype(float)
             beyond = np.inf > abs(own) and not (np.abs(others) >= abs(own) / 2).any()
-            if beyond and np.isclose(own, np.nansum(others), rtol=1e-3, atol=0):
+            unknown = column.first_row is not None  # A block lacks the rows to add up.
+            if beyond and (unknown or np.isclose(own, np.nansum(others), rtol=1e-3, atol=0)):
                 return True
     return False
 

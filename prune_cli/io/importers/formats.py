@@ -8,6 +8,7 @@ import tokenize
 import zipfile
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from prune_cli.io.importers.excluded_rows import without_summaries
 from prune_cli.io.importers.json_shapes import NoTableError, json_entries
 from prune_cli.io.importers.options import NUMBERED, ImportOptions
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable
+from prune_cli.io.importers.row_blocks import RowBlock
 from prune_cli.io.importers.sample_columns import has_role, with_compound
 from prune_cli.io.importers.sources import ARRAYS, JSON, SAFETENSORS, TEXT, stem_and_format
 from prune_cli.io.parquet.metadata import Metadata
@@ -38,15 +40,17 @@ _AXIS_NAMES = {
 _LIST = re.compile(r"\[[-+0-9.,eE\snaN]*\]")
 
 
-def load_table(path: Path, options: ImportOptions) -> RawTable:
-    suffix = stem_and_format(path)[1]
+def load_table(path: Path, options: ImportOptions, block: RowBlock | None = None) -> RawTable:
+    suffix, first_row = stem_and_format(path)[1], block.first_row if block else None
     axes: dict[str, Any] = {}
     if suffix in ARRAYS:
-        entries = _array_entries(path, options)
+        entries = {"": block.cells[path]} if block else _array_entries(path, options)
     elif suffix in JSON:
         entries = json_entries(read_text(path, options.text.encoding), str(path))
     else:
-        entries, axes = _table_entries(path, options)
+        keys = partial(has_role, options=options)
+        saved = block.cells[path] if block else read_cells(path, options.text, keys)
+        entries, axes = _table_entries(path, saved)
     columns, arrays, unread = [], {}, []
     for name, entry in entries.items():
         if options.excludes(name):
@@ -58,7 +62,7 @@ def load_table(path: Path, options: ImportOptions) -> RawTable:
                 elif isinstance(entry := _plain(entry), np.ndarray):
                     arrays[name] = entry
                 elif not pa.types.is_struct(entry.type):
-                    columns.append(Column(name or unnamed_columns(1)[0], entry))
+                    columns.append(Column(name or unnamed_columns(1)[0], entry, None, first_row))
         except (ValueError, TypeError, AttributeError) as error:
             if _is_beside_predictions(name, entries):
                 unread.append(name)
@@ -104,8 +108,7 @@ def _is_beside_predictions(name: str, entries: Iterable[str]) -> bool:
     )
 
 
-def _table_entries(path: Path, options: ImportOptions) -> tuple[dict[str, Any], dict[str, Any]]:
-    table = read_cells(path, options.text, lambda key: has_role(key, options))
+def _table_entries(path: Path, table: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     metadata = Metadata.of(table.schema, str(path))
     if metadata.model_weights or "base_margin" in map(name_key, table.column_names):
         raise InputError(

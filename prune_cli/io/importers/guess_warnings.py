@@ -32,15 +32,18 @@ def join_notes(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[
         column.name
         for file in files
         for column in file.table.columns
-        if (words.has_word(column.name, words.GROUP) or id_rank(column) > 2)
-        and not column.fractional
-        and 1 < len(column.saved.unique()) < len(column)
+        if named_like_group(column) and 1 < len(column.saved.unique()) < len(column)
     )
     if not options.group_column and (found := list(dict.fromkeys(groups))):
         yield (
             f"Dropped {examples(found, 3)}, which may name groups of rows. If rows of a group are "
             "alike, keep it with --group-column, or the estimates will be optimistic."
         )
+
+
+def named_like_group(column: Column) -> bool:
+    named = words.has_word(column.name, words.GROUP) or id_rank(column) > 2
+    return named and not column.fractional
 
 
 def join_warnings(files: Sequence[ParsedFile], options: ImportOptions) -> Iterator[str]:

@@ -15,6 +15,7 @@ from prune_cli.io.importers.formats import load_table
 from prune_cli.io.importers.json_shapes import NoTableError
 from prune_cli.io.importers.options import ImportOptions, is_named
 from prune_cli.io.importers.raw_tables import ROW_NAMES, Column, RawTable, is_nameless
+from prune_cli.io.importers.row_blocks import RowBlock
 from prune_cli.io.importers.sample_columns import id_rank
 from prune_cli.io.importers.sources import SAFETENSORS, stem_and_format
 from prune_cli.io.score_kinds import TELLING_ROWS
@@ -22,7 +23,10 @@ from prune_cli.io.tables import EXCEL
 
 
 def load_tables(
-    paths: Sequence[Path], named: Sequence[str], options: ImportOptions
+    paths: Sequence[Path],
+    named: Sequence[str],
+    options: ImportOptions,
+    block: RowBlock | None = None,
 ) -> tuple[list[RawTable], list[Path]]:
     """The tables, and the files that are skipped, which those ``named`` by the user never are."""
     labels = Path(options.labels).resolve() if options.labels else None
@@ -31,7 +35,7 @@ def load_tables(
     errors: dict[Path, PruneError] = {}
     for path in (path for path in paths if path.resolve() != labels):
         try:
-            tables[path] = _compact(load_table(path, options), first, options)
+            tables[path] = _compact(load_table(path, options, block), first, options)
         except PruneError as error:
             errors[path] = error
     required = {*map(Path, named), *filter(_has_model_name, paths)}
@@ -50,7 +54,7 @@ def load_tables(
     if options.labels:
         # What is left out of the models' files may be just what the file of labels is there for.
         everything = replace(options, exclude=(), prediction_column=(), met=set())
-        truth = load_table(Path(options.labels), everything)
+        truth = load_table(Path(options.labels), everything, block)
         if truth.header_advice and options.numbered_header and len(truth) not in sizes:
             truth = truth.with_header()
         result.append(replace(truth, holds_labels=True))
@@ -84,7 +88,7 @@ def _compact(table: RawTable, first: dict[str, Column], options: ImportOptions) 
     for column in table.columns:
         named = is_named(column.name, options.named_columns.values())
         if column.values.type == pa.int64() or (column.fractional and not named):
-            column = Column(column.name, column.values)
+            column = replace(column, saved=column.values)
         earlier = first.setdefault(column.name, column)
         columns.append(earlier if earlier.saved == column.saved else column)
     return replace(table, columns=tuple(columns))

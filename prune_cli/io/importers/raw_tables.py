@@ -34,11 +34,13 @@ class Column:
     """One value a sample. ``saved`` is the Arrow array as the file had it.
 
     For multilabel, a value is the JSON list of those of the ``classes`` that a sample has.
+    ``first_row`` is set if the column is just a block of the file's rows.
     """
 
     name: str
     saved: Any
     classes: tuple[Label, ...] | None = None
+    first_row: int | None = None
 
     def __len__(self) -> int:
         return len(self.saved)
@@ -90,8 +92,9 @@ class Column:
     @property
     def is_counter(self) -> bool:
         """Whether it just numbers the rows, from 0 or from 1."""
-        numbers = self.numbers
-        return bool(numbers is not None and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+        numbers, start = self.numbers, self.first_row or 0
+        starts = numbers is not None and numbers[0] in (start, start + 1)
+        return starts and bool((np.diff(np.asarray(numbers)) == 1).all())
 
     def is_constant_in(self, key: Column) -> bool:
         """Whether rows with the same ``key`` have the same value."""

@@ -22,12 +22,12 @@ def repeated_positions(label: Column | None) -> Column | None:
     """Each row's sample, if the labels run through the same sequence several times."""
     if label is None:
         return None
-    codes = cells.distinct(label.values)[1]
-    rounds = np.arange(len(codes) // TELLING_ROWS, 1, -1)
-    for size in len(codes) // rounds[len(codes) % rounds == 0]:
-        if (codes[size:] == codes[:-size]).all():
-            plain = is_regular(codes[:size]) and not label.fractional
-            return None if plain else Column("", pa.array(np.arange(len(codes)) % size))
+    values, n_rows = label.values, len(label)
+    rounds = np.arange(n_rows // TELLING_ROWS, 1, -1)
+    for size in (n_rows // rounds[n_rows % rounds == 0]).tolist():
+        if values[size:] == values[:-size]:
+            plain = is_regular(cells.distinct(values[:size])[1]) and not label.fractional
+            return None if plain else Column("", pa.array(np.arange(n_rows) % size))
     return None
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from prune_cli.io import cells
 from prune_cli.io.files import ParquetSource, reading
+from prune_cli.io.parquet.spill import SpilledTable
 
 # Row groups are joined until a chunk holds this many values, to spread the cost of opening it.
 CHUNK_VALUES = 2**23
@@ -80,6 +81,20 @@ class TableChunk:
 
     def where(self, column: str, row: int) -> tuple[str, int]:
         return self.name, row
+
+
+@dataclass(frozen=True)
+class SpilledChunk:
+    name: str
+    first_row: int
+    n_rows: int
+    table: SpilledTable
+
+    def read(self, columns: Sequence[str], length: int) -> Iterator[dict[str, Any]]:
+        return TableChunk(self.name, self.table.load()).read(columns, length)
+
+    def where(self, column: str, row: int) -> tuple[str, int]:
+        return self.name, self.first_row + row
 
 
 def in_blocks(columns: Sequence[str]) -> list[Sequence[str]]:

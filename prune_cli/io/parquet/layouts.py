@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +13,11 @@ from prune_cli.core.errors import InputError, examples
 from prune_cli.core.names import find_name
 from prune_cli.io import cells
 from prune_cli.io.files import ParquetSource
-from prune_cli.io.parquet.chunks import Chunk, TableChunk, file_chunks
+from prune_cli.io.parquet.chunks import Chunk, SpilledChunk, TableChunk, file_chunks
 from prune_cli.io.parquet.long_layout import pivot
 from prune_cli.io.parquet.metadata import Metadata
 from prune_cli.io.parquet.roles import Roles
+from prune_cli.io.parquet.spill import SpilledTable
 from prune_cli.io.parquet.tensor_layout import is_tensor, split_tensor
 
 
@@ -68,6 +70,12 @@ def from_files(name: str, files: Sequence[ParquetSource]) -> WideTable:
 def from_table(name: str, table: Any) -> WideTable:
     schema, chunks = table.schema, (TableChunk(name, table),)
     return WideTable(name, schema, chunks, _types(schema), Metadata.of(schema, name))
+
+
+def from_spilled(name: str, parts: Sequence[SpilledTable]) -> WideTable:
+    starts = accumulate((part.n_rows for part in parts), initial=0)
+    chunks = (SpilledChunk(name, at, p.n_rows, p) for p, at in zip(parts, starts, strict=False))
+    return replace(from_table(name, parts[0].load()), chunks=tuple(chunks))
 
 
 def widen(table: WideTable) -> WideTable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from prune_cli.io.parquet.layouts import WideTable
 from prune_cli.io.parquet.model_kinds import KindFinder
 from prune_cli.io.parquet.roles import Roles, filter_models, find_roles
 from prune_cli.io.parquet.sample_columns import describe
+from prune_cli.io.parquet.spill import SpilledTable
 from prune_cli.io.parquet.task_decoders import TablePart
 from prune_cli.io.parquet.tasks import declared_task, infer_task, other_task, require_classes
 from prune_cli.io.score_kinds import SCORE_KINDS, not_a_model
@@ -55,6 +57,10 @@ class Reader:
     def open_table(self, table: Any, name: str = "predictions") -> Predictions:
         """A pool from an Arrow table in any of the three layouts."""
         return replace(self._pool(layouts.from_table(name, table)), origin=table)
+
+    def open_spilled(self, parts: Sequence[SpilledTable], name: str) -> Predictions:
+        """A pool from the parts of one table."""
+        return self._pool(layouts.from_spilled(name, parts))
 
     @property
     def _inherited(self) -> ReadOptions:

@@ -31,7 +31,7 @@ class SpillFile:
             raise PruneError(
                 f"A temporary file cannot be written ({error}).\nSet TMPDIR to a folder with room."
             ) from error
-        return SpilledTable(self, start, self.file.tell() - start)
+        return SpilledTable(self, start, self.file.tell() - start, table.num_rows)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class SpilledTable:
     spill: SpillFile
     start: int
     size: int
+    n_rows: int
 
     def load(self) -> Any:
         return pa.ipc.open_stream(self._bytes()).read_all()
@@ -50,8 +51,8 @@ class SpilledTable:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker cannot see this machine's temporary file, so the bytes travel.
-        return _received, (self._bytes(),)
+        return _received, (self._bytes(), self.n_rows)
 
 
-def _received(data: bytes) -> SpilledTable:
-    return SpilledTable(SpillFile(data), 0, len(data))
+def _received(data: bytes, n_rows: int) -> SpilledTable:
+    return SpilledTable(SpillFile(data), 0, len(data), n_rows)

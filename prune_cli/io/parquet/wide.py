@@ -124,11 +124,15 @@ def write_tables(tables: Iterator[Any], file: IO[bytes]) -> None:
             writer.write_table(table.cast(first.schema))
 
 
+def row_groups(table: Any) -> Iterator[Any]:
+    """The table in pieces that workers can share."""
+    rows = min(max(10 * BATCH_BYTES * table.num_rows // max(1, table.nbytes), 1), 2**20)
+    return (table.slice(start, rows) for start in range(0, max(1, table.num_rows), rows))
+
+
 def write_table(table: Any, path: str | os.PathLike[str]) -> None:
-    """Write Parquet atomically, in row groups that workers can share."""
-    rows = 10 * BATCH_BYTES * table.num_rows // max(1, table.nbytes)
-    with atomic(path) as file, parquet_writer(file, table.schema) as writer:
-        writer.write_table(table, row_group_size=min(max(rows, 1), 2**20))
+    with atomic(path) as file:
+        write_tables(row_groups(table), file)
 
 
 def write_predictions(pool: Predictions, path: str | os.PathLike[str]) -> None:

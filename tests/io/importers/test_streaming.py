@@ -1,0 +1,131 @@
+"""Block by block or whole, an import gives the same file, summary or error."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from prune_cli import PruneError
+from prune_cli.api import import_predictions as api
+from prune_cli.io.importers import row_blocks
+from tests.io.importers.saved import MODELS, PETS, each, flat, run, save, spread
+from tests.pools import soft_pool
+
+N, BLOCK = 1260, 300
+P, Y = soft_pool(3, N, 3)
+P2, Y2 = soft_pool(3, N, 2)
+ONE, ROWS = P2[:, :, 1], np.arange(N)
+IDS = np.char.add("s", np.random.default_rng(0).permutation(N).astype(str))
+TARGETS = np.random.default_rng(1).normal(50, 5, N)
+VALUES = TARGETS + np.random.default_rng(2).normal(size=(3, N))
+
+
+def binary(pattern="{}.csv", rows=slice(None), **options):
+    frames = [pd.DataFrame({"id": IDS, "target": Y2, "pred": scores}) for scores in ONE]
+    each(pattern, lambda m: frames[m].iloc[rows], **options)
+
+
+def edited(change, write=binary):
+    write()
+    for path in Path("runs").iterdir():
+        path.write_text(change(path.read_text()))
+
+
+def arrays(content):
+    each("{}.npy", content)
+    np.save("y.npy", Y)
+    return {"labels": "y.npy"}
+
+
+def stacked():
+    save("all.npy", P)
+    save("labels.npy", Y)
+
+
+def with_labels(**more):
+    each("{}.csv", lambda m: {"id": IDS, "pred": ONE[m]})
+    pd.DataFrame({"id": IDS, "age": TARGETS, "target": Y2, **more}).to_csv("y.csv", index=False)
+    return {"labels": "y.csv"}
+
+
+def bare(rows):
+    each("{}.csv", lambda m: {"target": Y2[rows], "pred": ONE[m][rows]})
+
+
+def regression(change=lambda values, m: values):
+    each("{}.csv", lambda m: {"id": IDS, "target": TARGETS, "pred": change(VALUES[m], m)})
+
+
+STREAMED = {
+    "csv": binary,
+    "gzip": lambda: binary("{}.csv.gz"),
+    "parquet": lambda: binary("{}.parquet"),
+    "row numbers": lambda: each("{}.csv", lambda m: {"y": Y2, "pred": ONE[m]}, index=True),
+    "decimal comma": lambda: binary(sep=";", decimal=","),
+    "title and empty end": lambda: edited(lambda text: f"\ufeffRun 7\n\n{text}\n\n"),
+    "no last newline": lambda: edited(str.rstrip),
+    "no header": lambda: each("{}.csv", lambda m: P[m], header=False),
+    "named classes": lambda: each(
+        "{}.csv", lambda m: {"label": PETS[Y], "fold": ROWS // 420, **spread("p_{}", P[m], PETS)}
+    ),
+    "flat": lambda: flat("all.csv", {"id": IDS, "label": Y}, lambda m: {"{}": P[m].argmax(1)}),
+    "logits": lambda: arrays(lambda m: np.log(P[m]) + 1),
+    "stacked": stacked,
+    "labels": with_labels,
+    "regression": regression,
+}
+WHOLE = {
+    "shuffled": lambda: binary(shuffle=True),
+    "sorted by class": lambda: binary(rows=np.argsort(Y2)),
+    "ids repeat far apart": lambda: binary(rows=ROWS % 630),
+    "labels repeat": lambda: each("{}.csv", lambda m: {"target": Y2[ROWS % 630], "pred": ONE[m]}),
+    "padded": lambda: bare(ROWS % (N - 3)),
+    "a late gap": lambda: regression(lambda values, m: np.where(ROWS == 1000, np.nan, values)),
+    "a fold of zeros": lambda: regression(lambda v, m: v * (m > 0 or ROWS // 315 != 1)),
+    "a row of sums": lambda: each(
+        "{}.csv", lambda m: pd.DataFrame({"y": TARGETS, "pred": VALUES[m]}).pipe(summed)
+    ),
+    "a late class": lambda: flat(
+        "all.csv", {"label": Y + (ROWS == 1200) * 5}, lambda m: {"{}": P[m].argmax(1)}
+    ),
+    "many folds": lambda: each("{}.csv", lambda m: {"y": Y2, "fold": ROWS // 9, "pred": ONE[m]}),
+    "groups far apart": lambda: with_labels(patient_id=ROWS % 630),
+    "a spare column in another order": lambda: each(
+        "{}.csv", lambda m: {"id": ROWS, "file": np.roll(IDS, 630 * m), "pred": ONE[m]}
+    ),
+    "an empty line": lambda: edited(
+        lambda text: text.replace(f"\n{IDS[700]},", f"\n\n{IDS[700]},")
+    ),
+    "fold files": lambda: [
+        save(f"{name}_fold{f}.csv", {"id": IDS[f::2], "y": Y2[f::2], "pred": ONE[m][f::2]})
+        for m, name in enumerate(MODELS)
+        for f in range(2)
+    ].clear(),
+}
+
+
+def summed(frame):
+    return pd.concat([frame[:-1], frame[:-1].sum().to_frame().T])
+
+
+def outcome(flags):
+    try:
+        summary = run(**flags)
+    except PruneError as error:
+        return str(error)
+    table = pq.read_table("preds.parquet")
+    return summary, table.to_pydict(), table.schema, table.schema.metadata
+
+
+@pytest.mark.parametrize("case", [*STREAMED, *WHOLE])
+def test_blocks_change_nothing(case, monkeypatch):
+    flags = (STREAMED | WHOLE)[case]() or {}
+    expected = outcome(flags)
+    monkeypatch.setattr(row_blocks, "BLOCK_BYTES", 1)
+    monkeypatch.setattr(row_blocks, "FEWEST_ROWS", BLOCK)
+    if case in STREAMED:
+        assert expected[0].samples == N
+        monkeypatch.delattr(api, "load_tables")
+    assert outcome(flags) == expected
