@@ -90,6 +90,17 @@ WHOLE = {
     "a late class": lambda: flat(
         "all.csv", {"label": Y + (ROWS == 1200) * 5}, lambda m: {"{}": P[m].argmax(1)}
     ),
+    "logits from the middle on": lambda: arrays(
+        lambda m: np.r_[P[m][:630], np.log(P[m][630:]) + 1]
+    ),
+    "a warning with a count": lambda: each(
+        "{}.csv",
+        lambda m: {"pred": P2[m].argmax(1) ^ (ROWS % 5 == 0), **spread("p{}", P2[m], "01")},
+    ),
+    "zeros in two sorted classes": lambda: each(
+        "{}.csv",
+        lambda m: {"id": IDS, "y": ROWS // 630, "pred": ONE[m] * (m > 0 or abs(ROWS - 630) > 30)},
+    ),
     "many folds": lambda: each("{}.csv", lambda m: {"y": Y2, "fold": ROWS // 9, "pred": ONE[m]}),
     "groups far apart": lambda: with_labels(patient_id=ROWS % 630),
     "a spare column in another order": lambda: each(
