@@ -113,9 +113,14 @@ class Batch:
         if (folds := self.columns.get("fold")) is None:
             yield 0, np.arange(len(self)), self
             return
-        for fold in np.unique(folds):
-            index = np.flatnonzero(folds == fold)
-            yield int(fold), index, self.samples(index)
+        places = {int(fold): np.flatnonzero(folds == fold) for fold in np.unique(folds)}
+        if self.scores is not None and self.scores.shape[2] > 1:
+            yield from ((fold, index, self.samples(index)) for fold, index in places.items())
+            return
+        # With one value a sample, a gather for each fold would read all the memory each time.
+        ordered, start = self.samples(np.concatenate(list(places.values()))), 0
+        for fold, index in places.items():
+            yield fold, index, ordered.samples(slice(start, start := start + len(index)))
 
     def _arrays(self) -> Iterator[tuple[str, Array, int]]:
         for name, axis in _SAMPLE_AXIS.items():

@@ -83,6 +83,8 @@ class Combined:
     def squared_error(self) -> Array:
         """The sum of each sample's squared residuals, (n_candidates, n_samples)."""
         residuals = self.predictor.task.residuals(self.outputs, self.batch.truth)
+        if residuals.shape[2] == 1:
+            return np.asarray(np.square(residuals, out=residuals)[..., 0])
         return np.asarray(np.einsum("gnc,gnc->gn", residuals, residuals))
 
 

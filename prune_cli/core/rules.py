@@ -76,7 +76,8 @@ class Stack(WeightedPredictor):
 
     def outputs(self, batch: Batch) -> Array:
         assert batch.scores is not None and self.intercept is not None
-        used = np.flatnonzero(self.weights.any(axis=0))
+        kept = self.weights.any(axis=0)
+        used = slice(None) if kept.all() else kept
         margins = self.task.to_margins(batch.scores[used], self.floor or 0)
         mixed = self.with_weights(self.weights[:, used]).mix(margins)
         return self.task.from_margins(mixed + self.intercept[:, None].astype(mixed.dtype))

@@ -17,7 +17,7 @@ from prune_cli.core.arrays import Array, weighted_products
 from prune_cli.core.batch import Batch, join_batches
 from prune_cli.core.errors import InputError
 from prune_cli.core.fingerprint import Checksum, describe_source
-from prune_cli.core.metrics import Metric
+from prune_cli.core.metrics.base import FastSearch, Metric
 from prune_cli.core.predictions import MAX_LOADED_BYTES, Predictions
 from prune_cli.core.predictors import EachModel
 from prune_cli.core.scores import effective_size
@@ -199,7 +199,9 @@ class _Counter:
         elif needs.brier:
             right, total = np.diag(sums["both_right"]), decisions.frequencies.sum()
             sums["error_products"] = same_class + total - np.add.outer(right, right)
-        if needs.metric:
+        if needs.metric and needs.metric.search is FastSearch.SQUARED_ERROR and not task.discrete:
+            sums["own"] = sums["error_products"].diagonal().copy()
+        elif needs.metric:
             values = needs.metric.observe(EachModel(task, range(len(batch.votes))).combine(batch))
             sums["own"] = (
                 values.sum(axis=1, dtype=np.float64) if weights is None else values @ weights

@@ -25,7 +25,7 @@ class FastSearch(Enum):
 
     CORRECT = auto()  # the share of right decisions
     RECALL = auto()  # that share within each class, averaged
-    SQUARED_ERROR = auto()  # a function of the mean squared residual
+    SQUARED_ERROR = auto()  # it observes the squared residual
     TRUE_CLASS = auto()  # minus the logarithm of the true class's probability
     RANKING = auto()  # the area under the ROC curve
 

@@ -109,7 +109,7 @@ class RegressionDecoder(Decoder):
     def outputs(self, shape: tuple[int, int]) -> tuple[Array, Array]:
         scores = self.stacked(shape, 1)
         with np.errstate(all="ignore"):
-            flawless = np.einsum("mnc,mnc->m", scores, scores) < LARGEST**2
+            flawless = np.vecdot(scores[..., 0], scores[..., 0]) < LARGEST**2
         for model, column in enumerate(self.plan.kinds):
             if not flawless[model]:
                 scores[model] = self.bounded(column)
