@@ -92,17 +92,26 @@ class CascadePredictor(Predictor):
         final = replace(self.exits[last], threshold=0.0)
         return replace(self, order=self.order[: final.depth], exits=(*early, final))
 
-    def margins(self, batch: Batch, exit_: Exit, rows: Array) -> Margins:
-        """What an exit pools, on some of the batch's samples."""
-        cells = np.ix_(np.array(self.order[: exit_.depth]), rows)
+    def inputs(self, batch: Batch, stages: slice, rows: Array) -> Array:
+        """What these stages' models add on some samples: a vote, or a value for each class."""
+        models = list(self.order[stages])
         if batch.scores is None or not self.reads_scores:
-            return self._tally(batch.votes[cells], exit_)
-        return weighted_sum(self._inputs(batch.scores[cells]), exit_)
+            return batch.votes[models].take(rows, axis=1)
+        return self._transformed(batch.scores[models].take(rows, axis=1))
+
+    def margins(self, inputs: Array, exit_: Exit) -> Margins:
+        """What an exit pools, from the `inputs` of the stages up to it or beyond."""
+        inputs, intercept = inputs[: exit_.depth], exit_.intercept
+        if inputs.ndim == 2:
+            return self._tally(inputs, exit_)
+        flat = exit_.weights.astype(inputs.dtype) @ inputs.reshape(len(inputs), -1)
+        values = flat.reshape(inputs.shape[1:])
+        return Margins(values if intercept is None else values + intercept.astype(values.dtype))
 
     def probabilities(self, margins: Array) -> Array:
         return softmax(margins)
 
-    def _inputs(self, scores: Array) -> Array:
+    def _transformed(self, scores: Array) -> Array:
         return self.task.to_margins(scores, self.floor or FLOOR)
 
     def _vote_weights(self, exit_: Exit) -> Array:
@@ -127,7 +136,7 @@ class MeanCascade(CascadePredictor):
     def probabilities(self, margins: Array) -> Array:
         return np.asarray(margins / margins.sum(axis=1, keepdims=True))
 
-    def _inputs(self, scores: Array) -> Array:
+    def _transformed(self, scores: Array) -> Array:
         return scores
 
     def _vote_weights(self, exit_: Exit) -> Array:
@@ -142,14 +151,6 @@ class VoteCascade(MeanCascade):
 
 
 CASCADE_RULES = {rule.name: rule for rule in (CascadePredictor, MeanCascade, VoteCascade)}
-
-
-def weighted_sum(inputs: Array, exit_: Exit) -> Margins:
-    """Of inputs shaped (n_models, n_samples, n_classes)."""
-    intercept = exit_.intercept
-    flat = exit_.weights.astype(inputs.dtype) @ inputs.reshape(len(inputs), -1)
-    values = flat.reshape(inputs.shape[1:])
-    return Margins(values if intercept is None else values + intercept.astype(values.dtype))
 
 
 def named_classes(votes: Array) -> tuple[Array, Array]:
@@ -169,7 +170,7 @@ def named_classes(votes: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Exited(Combined):
-    """A cascade's answers. No model is read on a sample that has left."""
+    """A cascade's answers. No model counts on a sample that has left."""
 
     predictor: CascadePredictor
 
@@ -177,13 +178,17 @@ class Exited(Combined):
     def _run(self) -> tuple[Array, Array, list[tuple[Array, Array]]]:
         cascade, rows, found = self.predictor, np.arange(len(self.batch)), []
         stages, decisions = np.zeros((2, 1, len(rows)), np.intp)
+        inputs = cascade.inputs(self.batch, slice(0), rows)
         for exit_ in cascade.exits:
-            margins = cascade.margins(self.batch, exit_, rows)
+            added = cascade.inputs(self.batch, slice(len(inputs), exit_.depth), rows)
+            inputs = np.concatenate([inputs, added])
+            margins = cascade.margins(inputs, exit_)
             decisions[0, rows], lead = margins.leaders()
             stages[0, rows] = exit_.depth
             found.append((rows, margins.values))
-            if not len(rows := rows[lead < exit_.threshold]):
+            if not len(staying := np.flatnonzero(lead < exit_.threshold)):
                 break
+            rows, inputs = rows[staying], inputs.take(staying, axis=1)
         return stages, decisions, found
 
     @property

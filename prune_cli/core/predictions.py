@@ -155,6 +155,14 @@ class Predictions:
         by_part = groupby(results, operator.itemgetter(0))
         return _total(_total(result for _, result in part) for _, part in by_part)
 
+    def each(self, function: Callable[[Batch], T], *, scores: bool = True) -> Iterator[T]:
+        """``function`` of every batch, in order, for results too large to hold twice."""
+        runner, request = self.runner, Request(scores)
+        if runner.executor and not runner.threads:
+            return iter(self.scan(partial(_listed, function), scores=scores))
+        batches = (batch for _, batch in self._numbered_batches(request))
+        return runner.stream(function, batches, runner.threads)
+
     def size_in_memory(self, *, scores: bool) -> int:
         width = 1 if self.are_rounds and self.n_classes == 2 else max(1, self.n_classes)
         cell = 2 + ((8 if self.precise else 4) * width if scores and self.has_scores else 0)

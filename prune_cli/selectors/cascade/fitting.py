@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from prune_cli.core.arrays import Array, softmax
 from prune_cli.core.batch import Batch
-from prune_cli.core.cascade_predictor import FLOOR, CascadePredictor, Exit, Margins, weighted_sum
+from prune_cli.core.cascade_predictor import CascadePredictor, Exit
 from prune_cli.core.splits import Blocks
 from prune_cli.selectors.cascade.frontier import Frontier
 from prune_cli.selectors.cascade.sample import Thinning, with_draws
@@ -41,70 +42,77 @@ def set_thresholds(
     thinning, frontiers = Thinning.to(n_rows, predictions), list(wanted)
     orders = {f: [f.best_order(limit) for limit in limits] for f, limits in wanted.items()}
     exits = {f: {e: cascade for cascade in own for e in cascade.exits} for f, own in orders.items()}
-    largest = max(map(len, exits.values()), default=1) * min(n_rows, predictions.n_samples)
+    largest = max(map(len, exits.values()), default=1) * thinning.most
     step = max(1, _TABLE_BYTES // (largest * _BYTES_PER_OUTCOME))
 
-    def fit(frontier: Frontier, pieces: list[tuple[Array, list[ExitOutcomes]]]) -> list[Fitted]:
-        weights, outcomes = _joined(pieces)
-        by_exit, found = dict(zip(exits[frontier], outcomes, strict=True)), []
+    def fit(frontier: Frontier, outcomes: _Outcomes) -> Iterator[Fitted]:
+        weights, own = outcomes.normalized()
+        by_exit = dict(zip(exits[frontier], own, strict=True))
         for cascade, limit in zip(orders[frontier], wanted[frontier], strict=True):
             spent = costs[list(cascade.order)].cumsum()[[e.depth - 1 for e in cascade.exits]]
             table = ExitTable([by_exit[e] for e in cascade.exits], spent, weights)
             cuts = table.within(limit, frontier.prices)
-            found.append(Fitted(cascade.with_thresholds(thresholds(cuts.cuts)), cuts.cost))
-        return found
+            yield Fitted(cascade.with_thresholds(thresholds(cuts.cuts)), cuts.cost)
 
-    fits = {}
-    for group in (frontiers[start : start + step] for start in range(0, len(frontiers), step)):
+    def fit_group(group: list[Frontier]) -> dict[Blocks, list[Fitted]]:
+        tables = [_Outcomes(len(exits[frontier]), thinning.most) for frontier in group]
         work = partial(_outcomes, thinning, [(frontier, exits[frontier]) for frontier in group])
-        by_batch = predictions.scan(work, scores=data.pool.reads_scores)
-        for place, frontier in enumerate(group):
-            fits[frontier.blocks] = fit(frontier, by_batch[place :: len(group)])
-    return fits
+        for pieces in predictions.each(work, scores=data.pool.reads_scores):
+            for table, piece in zip(tables, pieces, strict=True):
+                table.extend(piece)
+        return {f.blocks: list(fit(f, table)) for f, table in zip(group, tables, strict=True)}
+
+    groups = (frontiers[start : start + step] for start in range(0, len(frontiers), step))
+    return {blocks: own for group in groups for blocks, own in fit_group(group).items()}
 
 
-def _joined(pieces: list[tuple[Array, list[ExitOutcomes]]]) -> tuple[Array, list[ExitOutcomes]]:
-    """Weights with a mean of 1, and each exit's outcomes. The pieces are emptied on the way."""
-    weights, outcomes = np.concatenate([own for own, _ in pieces]), []
-    while pieces[0][1]:
-        own = [exits.pop(0) for _, exits in pieces]
-        losses = np.concatenate([each.losses for each in own]) / np.float32(weights.mean())
-        outcomes.append(ExitOutcomes(np.concatenate([each.levels for each in own]), losses))
-    return weights / weights.mean(), outcomes
+class _Outcomes:
+    """Samples' weights, and their levels and losses at each exit. It is filled in place."""
+
+    def __init__(self, n_exits: int, n_rows: int) -> None:
+        self.size, self.weights = 0, np.empty(n_rows)
+        self.levels = np.empty((n_exits, n_rows), np.int16)
+        self.losses = np.empty((n_exits, n_rows), np.float32)
+
+    def extend(self, other: _Outcomes) -> None:
+        rows = slice(self.size, self.size + len(other.weights))
+        self.weights[rows], self.size = other.weights, rows.stop
+        self.levels[:, rows], self.losses[:, rows] = other.levels, other.losses
+
+    def normalized(self) -> tuple[Array, list[ExitOutcomes]]:
+        """Weights with a mean of 1, and each exit's outcomes."""
+        weights, losses = self.weights[: self.size], self.losses[:, : self.size]
+        losses /= np.float32(weights.mean())
+        weights /= weights.mean()
+        return weights, list(map(ExitOutcomes, self.levels[:, : self.size], losses))
 
 
 def _outcomes(
     thinning: Thinning, requests: Sequence[tuple[Frontier, Exits]], batch: Batch
-) -> list[tuple[Array, list[ExitOutcomes]]]:
-    batch, task = thinning(batch), requests[0][0].whole.task
-    logs = None if batch.scores is None else task.to_margins(batch.scores, FLOOR)
-    return [_own_outcomes(frontier, exits, batch, logs) for frontier, exits in requests]
+) -> list[_Outcomes]:
+    batch = thinning(batch)
+    return [_own_outcomes(frontier, exits, batch) for frontier, exits in requests]
 
 
-def _own_outcomes(
-    frontier: Frontier, exits: Exits, batch: Batch, logs: Array | None
-) -> tuple[Array, list[ExitOutcomes]]:
+def _own_outcomes(frontier: Frontier, exits: Exits, batch: Batch) -> _Outcomes:
     rows, objective = np.flatnonzero(batch.in_blocks(frontier.blocks)), frontier.objective
-    samples = batch.without_models().samples(rows)
+    samples, found = batch.without_models().samples(rows), _Outcomes(len(exits), len(rows))
     if not len(rows):
-        return np.zeros(0), [ExitOutcomes(levels(rows), np.zeros(0, np.float32))] * len(exits)
-    inputs = None if logs is None else logs.take(rows, axis=1)
-
-    def margins(exit_: Exit, cascade: CascadePredictor) -> Margins:
-        if inputs is None:
-            return cascade.margins(batch, exit_, rows)
-        return weighted_sum(inputs[list(cascade.order[: exit_.depth])], exit_)
-
-    whole = margins(frontier.whole.exits[0], frontier.whole)
+        return found
+    inputs = frontier.whole.inputs(batch, slice(None), rows)
+    places = {model: place for place, model in enumerate(frontier.whole.order)}
+    whole = frontier.whole.margins(inputs, frontier.whole.exits[0])
     classes = np.arange(whole.values.shape[1]) if whole.classes is None else whole.classes
     target = objective.target(classes == samples.truth[:, None], softmax(whole.values))
-    weights, outcomes = objective.weights(samples), []
-    for exit_, cascade in exits.items():
-        pooled = margins(exit_, cascade)
-        decisions, leads = pooled.leaders()
-        if objective.metric.needs_outputs:
-            losses = objective.output_losses(pooled.values.T, target.T)
-        else:
-            losses = 1 - np.einsum("nc,nc->n", target, classes == decisions[:, None])
-        outcomes.append(ExitOutcomes(levels(leads), (losses * weights).astype(np.float32)))
-    return samples.frequencies, outcomes
+    weights, found.weights = objective.weights(samples), samples.frequencies
+    for cascade, own in groupby(enumerate(exits), lambda pair: exits[pair[1]]):
+        ordered = inputs[[places[model] for model in cascade.order]]
+        for place, exit_ in own:
+            pooled = cascade.margins(ordered, exit_)
+            decisions, leads = pooled.leaders()
+            if objective.metric.needs_outputs:
+                losses = objective.output_losses(pooled.values.T, target.T)
+            else:
+                losses = 1 - np.einsum("nc,nc->n", target, classes == decisions[:, None])
+            found.levels[place], found.losses[place] = levels(leads), losses * weights
+    return found

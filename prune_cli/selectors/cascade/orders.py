@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -49,11 +49,12 @@ class OrderSearch:
     def __init__(
         self, sample: SearchSample, pooling: Pooling, objective: Objective, budget: Budget
     ) -> None:
-        self._pooling, self._objective, self._budget = pooling, objective, budget
+        self._pooling, self._budget = pooling, budget
         self._weights = sample.rows.frequencies / sample.rows.frequencies.mean()
         weights = objective.weights(sample.rows)
-        self._loss_weights = (weights / weights.mean()).astype(np.float32)
-        self._outcomes = lru_cache(_CACHED_SETS)(self._pooled)
+        # A cached method would be a cycle, and keep each training set's search in memory.
+        pooled = partial(_pooled, pooling, objective, (weights / weights.mean()).astype(np.float32))
+        self._outcomes = lru_cache(_CACHED_SETS)(pooled)
         self._moved = range(min(MOVED_MODELS, len(budget.costs)))
         self.prices = self._prices()
 
@@ -139,16 +140,18 @@ class OrderSearch:
             length = max(4 * length, 2 * MOVED_STAGES)
             yield longest[:length]
 
-    def _pooled(self, models: Order, fitted: bool) -> ExitOutcomes:
-        pooling = self._pooling
-        margins = pooling.margins(pooling.fit(models) if fitted else pooling.approximate(models))
-        top, second = margins[0].copy(), np.full_like(margins[0], -np.inf)
-        for column in margins[1:]:
-            np.maximum(second, np.minimum(top, column), out=second)
-            np.maximum(top, column, out=top)
-        if self._objective.metric.needs_outputs:
-            losses = self._objective.output_losses(margins, pooling.target)
-        else:
-            chosen = (margins == top).astype(np.float32)
-            losses = 1 - np.einsum("cn,cn->n", chosen, pooling.target) / chosen.sum(axis=0)
-        return ExitOutcomes(levels(top - second), losses * self._loss_weights)
+
+def _pooled(
+    pooling: Pooling, objective: Objective, weights: Array, models: Order, fitted: bool
+) -> ExitOutcomes:
+    margins = pooling.margins(pooling.fit(models) if fitted else pooling.approximate(models))
+    top, second = margins[0].copy(), np.full_like(margins[0], -np.inf)
+    for column in margins[1:]:
+        np.maximum(second, np.minimum(top, column), out=second)
+        np.maximum(top, column, out=top)
+    if objective.metric.needs_outputs:
+        losses = objective.output_losses(margins, pooling.target)
+    else:
+        chosen = (margins == top).astype(np.float32)
+        losses = 1 - np.einsum("cn,cn->n", chosen, pooling.target) / chosen.sum(axis=0)
+    return ExitOutcomes(levels(top - second), losses * weights)

@@ -27,6 +27,7 @@ class Thinning:
     """Keeps each row with the chance of its class, and weights it up to match."""
 
     chances: Array
+    expected: float
 
     @classmethod
     def to(cls, rows: int, predictions: Predictions) -> Thinning:
@@ -34,7 +35,13 @@ class Thinning:
         counts = np.sum([part.class_counts for part in predictions.parts], axis=0)
         caps = np.unique([0, *counts])
         cap = np.interp(rows, [np.minimum(counts, cap).sum() for cap in caps], caps)
-        return cls(np.ceil(np.minimum(ratio(cap, counts, 1.0), 1) * _DRAWS) / _DRAWS)
+        chances = np.ceil(np.minimum(ratio(cap, counts, 1.0), 1) * _DRAWS) / _DRAWS
+        return cls(chances, float(chances @ counts))
+
+    @property
+    def most(self) -> int:
+        """A bound on the rows kept: ten standard deviations above what is expected."""
+        return int(self.expected + 10 * self.expected**0.5) + 1
 
     def __call__(self, batch: Batch) -> Batch:
         chances = self.chances[batch.truth]
