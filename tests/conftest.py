@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from click.testing import CliRunner
@@ -6,6 +7,8 @@ from hypothesis import settings
 
 from prune_cli.cli.main import cli
 
+# Each core has a worker already, and OpenMP's threads spin while they wait for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
