@@ -49,9 +49,13 @@ class Margins:
     def leaders(self) -> tuple[Array, Array]:
         """Each sample's top class, and its lead over the second."""
         rows, rest = np.arange(len(self.values)), self.values.copy()
-        top = first_largest(rest, tie_tolerance(rest))
+        top, tolerance = rest.argmax(axis=1), tie_tolerance(rest)
         best, rest[rows, top] = rest[rows, top], -np.inf
-        lead = np.maximum(best - rest[rows, rest.argmax(axis=1)], 0)
+        second = rest[rows, rest.argmax(axis=1)]
+        lead = best - second
+        if len(tied := np.flatnonzero(second >= best - tolerance)):
+            first = first_largest(self.values[tied], tolerance)
+            lead[tied[first != top[tied]]], top[tied] = 0, first
         return top if self.classes is None else self.classes[rows, top], lead
 
 
@@ -94,10 +98,10 @@ class CascadePredictor(Predictor):
 
     def inputs(self, batch: Batch, stages: slice, rows: Array) -> Array:
         """What these stages' models add on some samples: a vote, or a value for each class."""
-        models = list(self.order[stages])
+        cells = np.array(self.order[stages], np.intp)[:, None], rows
         if batch.scores is None or not self.reads_scores:
-            return batch.votes[models].take(rows, axis=1)
-        return self._transformed(batch.scores[models].take(rows, axis=1))
+            return batch.votes[cells]
+        return self._transformed(batch.scores[cells])
 
     def margins(self, inputs: Array, exit_: Exit) -> Margins:
         """What an exit pools, from the `inputs` of the stages up to it or beyond."""

@@ -56,14 +56,17 @@ class ExitTable:
         """
         cuts = np.zeros(len(self.exits), np.intp)
         future = self.exits[-1].losses.astype(np.float64)
+        weights = 1 if (self.weights == 1).all() else self.weights
         for place in reversed(range(len(self.exits) - 1)):
             exit_ = self.exits[place]
-            future += price * (self.costs[place + 1] - self.costs[place]) * self.weights
+            future += price * (self.costs[place + 1] - self.costs[place]) * weights
             gains = future - exit_.losses
             counted = gains if reached is None else gains * (reached >= place)
-            cuts[place] = LEVELS - _from_top(exit_.levels, counted).argmax()
-            future -= gains * (exit_.levels >= cuts[place])
-        return cuts, float(future.mean() + price * self.costs[0])
+            if (cut := _best_cut(exit_.levels, counted)) < LEVELS:
+                gains *= exit_.levels >= cut
+                future -= gains
+            cuts[place] = cut
+        return cuts, float(future.sum() / len(future) + price * self.costs[0])
 
     def at_price(self, price: float) -> Cuts:
         """A second pass judges each cut on the samples that the first pass lets through to it."""
@@ -120,6 +123,13 @@ class ExitTable:
             leaves = exit_.levels >= start.cuts[place]
             loss = np.where(leaves, exit_.losses, loss)
             cost[leaves] = self.costs[place]
+
+
+def _best_cut(levels: Array, gains: Array) -> int:
+    """The highest cut with the largest sum of gains from there up, or none if nothing gains."""
+    sums = np.bincount(levels, gains)[::-1].cumsum()
+    best = int(sums.argmax())
+    return len(sums) - 1 - best if sums[best] > 0 else LEVELS
 
 
 def _from_top(levels: Array, values: Array) -> Array:
