@@ -48,10 +48,12 @@ def set_thresholds(
     def fit(frontier: Frontier, outcomes: _Outcomes) -> Iterator[Fitted]:
         weights, own = outcomes.normalized()
         by_exit = dict(zip(exits[frontier], own, strict=True))
-        for cascade, limit in zip(orders[frontier], wanted[frontier], strict=True):
+        tables = {}
+        for cascade in orders[frontier]:
             spent = costs[list(cascade.order)].cumsum()[[e.depth - 1 for e in cascade.exits]]
-            table = ExitTable([by_exit[e] for e in cascade.exits], spent, weights)
-            cuts = table.within(limit, frontier.prices)
+            tables[cascade] = ExitTable([by_exit[e] for e in cascade.exits], spent, weights)
+        for cascade, limit in zip(orders[frontier], wanted[frontier], strict=True):
+            cuts = tables[cascade].within(limit, frontier.prices)
             yield Fitted(cascade.with_thresholds(thresholds(cuts.cuts)), cuts.cost)
 
     def fit_group(group: list[Frontier]) -> dict[Blocks, list[Fitted]]:
@@ -112,6 +114,8 @@ def _own_outcomes(frontier: Frontier, exits: Exits, batch: Batch) -> _Outcomes:
             decisions, leads = pooled.leaders()
             if objective.metric.needs_outputs:
                 losses = objective.output_losses(pooled.values.T, target.T)
+            elif whole.classes is None:
+                losses = 1 - target[np.arange(len(rows)), decisions]
             else:
                 losses = 1 - np.einsum("nc,nc->n", target, classes == decisions[:, None])
             found.levels[place], found.losses[place] = levels(leads), losses * weights

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class ExitTable:
     exits: Sequence[ExitOutcomes]
     costs: Array
     weights: Array
+    _by_price: dict[float, Cuts] = field(default_factory=dict, init=False)
 
     def priced(self, price: float, reached: Array | None = None) -> tuple[Array, float]:
         """The cuts that minimize loss + price × cost, and that sum, by backward induction.
@@ -70,7 +71,10 @@ class ExitTable:
 
     def at_price(self, price: float) -> Cuts:
         """A second pass judges each cut on the samples that the first pass lets through to it."""
-        return self.measured(self.priced(price, self.reached(self.priced(price)[0]))[0])
+        if price not in self._by_price:
+            reached = self.reached(self.priced(price)[0])
+            self._by_price[price] = self.measured(self.priced(price, reached)[0])
+        return self._by_price[price]
 
     def reached(self, cuts: Array) -> Array:
         """The exit that each sample takes."""
