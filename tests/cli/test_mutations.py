@@ -84,7 +84,7 @@ def places(node):
 
 
 @pytest.mark.parametrize("maker", ["diversity", "group", "select"])
-@settings(max_examples=80)
+@settings(max_examples=150)
 @given(data=st.data())
 def test_mutated_documents(folder, maker, data):
     document = json.loads((folder / maker).read_text())
@@ -117,7 +117,7 @@ def test_classes_beyond_int64_are_applied_as_text(tmp_path):
     assert applied.splitlines()[1:3] == [f"0,{2**64 - 1}", "1,7"]
 
 
-@settings(max_examples=120)
+@settings(max_examples=300)
 @given(data=st.data())
 def test_mutated_schemas(folder, data):
     base = data.draw(st.sampled_from([SCORES, SCORES[:, :, 1], SCORES.argmax(axis=2)]))
