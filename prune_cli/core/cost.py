@@ -11,6 +11,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.batch import Batch
+from prune_cli.core.caching import unlocked_property
 from prune_cli.core.errors import InputError, OptionError, examples
 from prune_cli.core.names import describe_spellings, spelled_alike
 from prune_cli.core.settings import Settings
@@ -167,17 +168,18 @@ class Cost:
 
         ``sample_costs`` is (n_models, n_samples), for costs that vary by sample.
         """
-        ends = np.array(depths) - 1
+        # Which of the order's models have run by each exit, (n_exits, len(order)).
+        has_run = np.arange(len(order)) < np.array(depths)[:, None]
         if self.by_sample:
             assert sample_costs is not None
             # A product is several times faster than a cumulative sum down the first axis.
-            by_exit = np.tri(len(order))[ends] @ sample_costs[list(order)]
-            return StageCosts(by_exit, np.zeros(len(ends)))
-        ran = np.zeros((len(order), self.n_models), bool)
-        ran[:, list(order)] = np.tri(len(order), dtype=bool)
-        runs = self._with_steps(ran[ends])
+            by_exit = has_run.astype(np.float64) @ sample_costs[list(order)]
+            return StageCosts(by_exit, np.zeros(len(depths)))
+        ran = np.zeros((len(depths), self.n_models), bool)
+        ran[:, list(order)] = has_run
+        runs = self._with_steps(ran)
         if self.serving_batch == 1:
-            return StageCosts((runs @ self._in_full_batches)[:, None], np.zeros(len(ends)))
+            return StageCosts((runs @ self._in_full_batches)[:, None], np.zeros(len(depths)))
         calls = np.diff(runs @ self.per_call, prepend=0)
         return StageCosts((runs @ self.per_row)[:, None], calls, self.serving_batch)
 
@@ -196,8 +198,14 @@ class StageCosts:
     calls: Array
     serving_batch: int = 1
 
+    @unlocked_property
+    def has_calls(self) -> bool:
+        return bool(self.calls.any())
+
     def of_calls(self, reach: Array) -> Array:
         """The calls' cost per sample, given the share that reaches each exit, (..., n_exits)."""
+        if not self.has_calls:
+            return np.zeros(reach.shape[:-1])
         calls = share_of_calls(reach, self.serving_batch) @ self.calls
         return np.asarray(calls / self.serving_batch)
 

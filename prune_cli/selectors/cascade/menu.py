@@ -89,7 +89,7 @@ def _menu(data: FoldStatistics, cost: Cost, frontier: Frontier, outcomes: Outcom
             losses.append(by_route(exit_losses[reached, rows]) + penalty * shares)
             own = by_route(exit_costs[reached, rows] * outcomes.weights)
             reach = np.zeros((router.n_routes, len(table.exits)))
-            if table.costs.calls.any():
+            if table.costs.has_calls:
                 for place in range(len(table.exits)):
                     reach[:, place] = by_route((reached >= place) * outcomes.weights)
             costs.append(own + table.costs.of_calls(reach))

@@ -31,6 +31,7 @@ _FEW_ROWS = 1500
 _FINE_RATIO = 2.0
 _MORE_ARBITERS = 4
 _CACHED_SETS = 1024
+_CACHED_ORDERS = 128
 # Every model up to this depth has an exit. Then each exit is this much deeper than the last.
 _DENSE_EXITS = 12
 _EXIT_GROWTH = 1.2
@@ -55,7 +56,11 @@ class OrderSearch:
             sorted(np.flatnonzero(required).tolist(), key=budget.costs.__getitem__)
         )
         self._weights = stages.rows.frequencies / stages.rows.frequencies.mean()
+        # A local search comes back to the same sets and orders again and again.
         self._outcomes = lru_cache(_CACHED_SETS)(stages.outcomes)
+        self._tables = lru_cache(_CACHED_ORDERS)(self.table)
+        self._values: dict[tuple[Order, float], float] = {}
+        self._allowed: dict[frozenset[int], bool] = {}
         self._moved = range(min(MOVED_MODELS, len(budget.costs)))
         self._is_thorough = stages.needs_witnesses and len(stages.rows) <= _FEW_ROWS
         self.prices = self._prices()
@@ -92,9 +97,12 @@ class OrderSearch:
         most = self._stages.most_stages
         if most is not None and len(order) > most + len(self._required):
             return False
-        kept = np.zeros(len(self._budget.costs), bool)
-        kept[list(order)] = True
-        return self._budget.allows(kept) and all(model in order for model in self._required)
+        models = frozenset(order)
+        if models not in self._allowed:
+            kept = np.zeros(len(self._budget.costs), bool)
+            kept[list(order)] = True
+            self._allowed[models] = self._budget.allows(kept) and models >= set(self._required)
+        return self._allowed[models]
 
     def _cheaper_starts(self, orders: list[Order]) -> Iterator[Order]:
         """For mean costs below that of an order's first model, which no price may lead to."""
@@ -123,10 +131,14 @@ class OrderSearch:
         return np.geomspace(highest, lowest, min(_MOST_PRICES, int(count) + 2))
 
     def _value(self, order: Order, price: float) -> float:
+        """The mean of loss + price × cost, with a penalty for each stage. Lower is better."""
         if not self._allows(order):
             return np.inf
-        value = self.table(order).value(price) * (1 + STAGE_GAIN * min(len(order), MOVED_STAGES))
-        return value + self._stages.stage_penalty * len(order)
+        if (order, price) not in self._values:
+            value = self._tables(order).value(price)
+            value *= 1 + STAGE_GAIN * min(len(order), MOVED_STAGES)
+            self._values[order, price] = value + self._stages.stage_penalty * len(order)
+        return self._values[order, price]
 
     def _best(self, orders: Sequence[Order], price: float) -> Order:
         return min(orders, key=lambda order: self._value(order, price))

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
 from prune_cli.core.arrays import Array
+from prune_cli.core.caching import unlocked_property
 from prune_cli.core.cascade_predictor import Staged
 from prune_cli.core.cost import StageCosts
 
 # Leads are rounded down to one of this many levels. A cut is the lowest level that leaves.
 LEVELS = 1024
 _BISECTIONS = 10
+# On many more rows than this, a sample of this size first finds the price roughly. The bisection
+# on all rows then starts within this factor of that price, and takes this many steps.
+_ROUGH_PRICE_ROWS = 15_000
+_PRICE_MARGIN = 1.2
+_FINE_BISECTIONS = 4
 # Before any cut is known, each exit is taken to be reached by this share of the samples.
 _TYPICAL_REACH = 0.25
 _ROUNDING = 1 + 1e-9
@@ -53,16 +59,32 @@ class ExitTable:
     costs: StageCosts
     weights: Array
     _by_price: dict[float, Cuts] = field(default_factory=dict, init=False)
+    _by_cuts: dict[bytes, Cuts] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @unlocked_property
     def _unit_weights(self) -> Array | float:
         """A plain 1 where all weights are, which spares a product of arrays."""
         return 1.0 if (self.weights == 1).all() else self.weights
 
+    @unlocked_property
+    def _stage_costs(self) -> list[Array | float]:
+        """What a sample pays to come to each exit from the one before: a number, or one each."""
+        rows = self.costs.rows
+        by_exit = rows[:, 0].tolist() if rows.shape[1] == 1 else list(rows)
+        return [by_exit[0], *(later - earlier for earlier, later in pairwise(by_exit))]
+
+    @unlocked_property
+    def _first_stage_cost(self) -> float:
+        """The mean over the samples."""
+        rows = self.costs.rows
+        if rows.shape[1] == 1:
+            return float(rows[0, 0])
+        return float(rows[0] @ self.weights / len(self.weights))
+
     def value(self, price: float) -> float:
         """The least mean of loss + price × cost that `priced` finds."""
         cuts, mean = self.priced(price)
-        if not self.costs.calls.any():
+        if not self.costs.has_calls:
             return mean
         found = self.measured(cuts)
         return found.loss + price * found.cost
@@ -75,24 +97,25 @@ class ExitTable:
         is no earlier. A call's cost counts by what one more row adds to it, so where there are
         any, the mean is only a guide.
         """
-        rows, calls = self.costs.rows, self.costs.calls
-        if calls.any():
+        calls = self.costs.calls
+        if self.costs.has_calls:
             reach = np.array(_TYPICAL_REACH) if reached is None else self.reach(reached)
             calls = self.costs.marginal_calls(reach)
         cuts = np.zeros(len(self.exits), np.intp)
         future = self.exits[-1].losses.astype(np.float64)
         for place in reversed(range(len(self.exits) - 1)):
             exit_ = self.exits[place]
-            next_stage = rows[place + 1] - rows[place] + calls[place + 1]
+            next_stage = self._stage_costs[place + 1] + calls[place + 1]
             future += price * next_stage * self._unit_weights
             gains = future - exit_.losses
-            counted = gains if reached is None else gains * (reached >= place)
-            if (cut := _best_cut(exit_.levels, counted)) < LEVELS:
+            counted = gains
+            if reached is not None and place > 0:
+                counted = gains * (reached >= place)
+            cuts[place] = cut = _best_cut(exit_.levels, counted)
+            if cut < LEVELS:
                 gains *= exit_.levels >= cut
                 future -= gains
-            cuts[place] = cut
-        first_stage = rows[0, 0] if rows.shape[1] == 1 else rows[0] @ self.weights / len(future)
-        return cuts, float(future.sum() / len(future) + price * first_stage)
+        return cuts, float(future.sum() / len(future) + price * self._first_stage_cost)
 
     def reach(self, reached: Array) -> Array:
         """The share of the samples that come as far as each exit."""
@@ -102,8 +125,11 @@ class ExitTable:
     def at_price(self, price: float) -> Cuts:
         """A second pass judges each cut on the samples that the first pass lets through to it."""
         if price not in self._by_price:
-            reached = self.reached(self.priced(price)[0])
-            self._by_price[price] = self.measured(self.priced(price, reached)[0])
+            cuts, _ = self.priced(price)
+            # Every sample reaches the first exit, so with one cut a second pass would repeat this.
+            if len(self.exits) > 2 or self.costs.has_calls:
+                cuts, _ = self.priced(price, self.reached(cuts))
+            self._by_price[price] = self.measured(cuts)
         return self._by_price[price]
 
     def reached(self, cuts: Array) -> Array:
@@ -115,6 +141,13 @@ class ExitTable:
         return found
 
     def measured(self, cuts: Array) -> Cuts:
+        """The mean cost and loss of these cuts. Many prices lead to the same ones."""
+        key = cuts.tobytes()
+        if key not in self._by_cuts:
+            self._by_cuts[key] = self._measure(cuts)
+        return self._by_cuts[key]
+
+    def _measure(self, cuts: Array) -> Cuts:
         reached = self.reached(cuts)
         loss = sum(float(e.losses @ (reached == place)) for place, e in enumerate(self.exits))
         rows, reach = self.costs.rows, self.reach(reached)
@@ -131,19 +164,49 @@ class ExitTable:
         Bisection of the price finds cuts on either side of the limit. Cost can jump between two
         prices, so one cut of each is then moved to spend what is left.
         """
-        low, high = prices.min(), prices.max()
-        over = self.at_price(low)
-        if over.cost <= mean_cost * _ROUNDING:
-            return over
-        under = self.measured(np.zeros(len(self.exits), np.intp))
-        for _ in range(_BISECTIONS):
-            middle = self.at_price(price := np.sqrt(low * high))
-            if middle.cost <= mean_cost * _ROUNDING:
-                under, high = middle, price
-            else:
-                over, low = middle, price
+        lowest, highest = float(prices.min()), float(prices.max())
+        bracket = self._bracket_from_sample(mean_cost, lowest, highest)
+        if bracket is None:
+            dearest = self.at_price(lowest)
+            if dearest.cost <= mean_cost * _ROUNDING:
+                return dearest
+            bracket = self._bisect(mean_cost, lowest, highest, _BISECTIONS)
+        low, high = bracket
+        over, under = self.at_price(low), self._by_price.get(high)
+        if under is None or under.cost > mean_cost * _ROUNDING:
+            under = self.measured(np.zeros(len(self.exits), np.intp))
         changes = (cuts for side in (under, over) for cuts in self._changes(side, mean_cost))
         return self.measured(min((under, *changes), key=lambda cuts: cuts.loss).cuts)
+
+    def _bisect(self, mean_cost: float, low: float, high: float, steps: int) -> tuple[float, float]:
+        """Two close prices, of which the lower spends too much and the higher does not."""
+        for _ in range(steps):
+            price = float(np.sqrt(low * high))
+            if self.at_price(price).cost <= mean_cost * _ROUNDING:
+                high = price
+            else:
+                low = price
+        return low, high
+
+    def _bracket_from_sample(
+        self, mean_cost: float, lowest: float, highest: float
+    ) -> tuple[float, float] | None:
+        """`_bisect` in fewer passes over many rows. None if they are few, or the sample misleads."""
+        step = len(self.weights) // _ROUGH_PRICE_ROWS
+        if step < 3:
+            return None
+        rough_price, _ = self._every(step)._bisect(mean_cost, lowest, highest, _BISECTIONS)
+        low, high = max(rough_price / _PRICE_MARGIN, lowest), rough_price * _PRICE_MARGIN
+        low, high = self._bisect(mean_cost, low, high, _FINE_BISECTIONS)
+        if self.at_price(high).cost <= mean_cost * _ROUNDING < self.at_price(low).cost:
+            return low, high
+        return None
+
+    def _every(self, step: int) -> ExitTable:
+        """The table of every ``step``-th sample."""
+        exits = [ExitOutcomes(e.levels[::step].copy(), e.losses[::step].copy()) for e in self.exits]
+        costs = replace(self.costs, rows=self.costs.rows[:, ::step])
+        return ExitTable(exits, costs, self.weights[::step])
 
     def _changes(self, start: Cuts, mean_cost: float) -> Iterator[Cuts]:
         """For each exit, the cut that spends most of the limit while the others stay."""
@@ -156,7 +219,7 @@ class ExitTable:
             gains = _from_top(exit_.levels, here * (loss - exit_.losses)) / size
             saved = _from_top(exit_.levels, here * (cost - rows[place]) * self.weights) / size
             costs = start.cost + saved[old] - saved
-            if self.costs.calls.any():
+            if self.costs.has_calls:
                 calls = self._calls_by_cut(place, old, reached, later)
                 costs += calls - calls[old]
             if (fits := costs <= mean_cost * _ROUNDING)[new := int(fits.argmax())]:
