@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from prune_cli.core.runner import Runner
 
@@ -20,13 +22,19 @@ def default_jobs() -> int:
     return min(cores or 1, MOST_DEFAULT_JOBS)
 
 
+@lru_cache(maxsize=1)
+def _native_libraries(n_modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import adds one, so the number of modules is the key."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def thread_runner(jobs: int | None) -> Iterator[Runner]:
     """A pool of threads. BLAS gets none of its own: they would spin against these."""
     jobs = jobs or default_jobs()
     executor = ThreadPoolExecutor(jobs)
     try:
-        with threadpool_limits(1, "blas"):
+        with _native_libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
             yield Runner(executor, threads=jobs) if jobs > 1 else Runner()
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
