@@ -1,3 +1,5 @@
+import contextlib
+import gc
 import json
 import os
 
@@ -7,18 +9,65 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from prune_cli.cli.main import cli
+from prune_cli.grouping import coloring
+from prune_cli.selectors import divp
 
 # Each core has a worker already, and OpenMP's threads spin while they wait for one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PRUNE_TRACEBACK"] = "1"
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+# Many tests start the program, and each start would compile it again without cached bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# `pytest --hypothesis-profile thorough` tries twenty times as many examples, and new ones each run.
+settings.register_profile("thorough", deadline=None, max_examples=500, database=None)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from searching the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
 def seeded():
     """A scikit-learn model without a ``random_state`` draws from numpy's global generator."""
     np.random.seed(0)  # noqa: NPY002
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_the_project(tmp_path_factory):
+    """In the project's folder, every command would parse its pyproject.toml for flags."""
+    with contextlib.chdir(tmp_path_factory.mktemp("empty")):
+        yield
+
+
+@pytest.fixture(scope="module")
+def short_searches():
+    """The genetic algorithms stop after a few generations, for tests of what holds at any length.
+
+    Tests of how well they search, and of what they keep of the sample pools, must not use this.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(coloring, "STALL", 1)
+        patch.setattr(coloring, "PUBLISHED_STALL", 2)
+        patch.setattr(divp, "POPULATION", 4)
+        patch.setattr(divp, "GENERATIONS", 2)
+        yield
+
+
+@pytest.fixture
+def rough_plots(monkeypatch):
+    """Plots keep fixed margins, since fitting them takes longer than drawing them."""
+    from prune_cli.render.report import canvas
+
+    monkeypatch.setitem(canvas._STYLE, "figure.constrained_layout.use", False)
 
 
 class Prune:
@@ -39,6 +88,6 @@ class Prune:
         return self(*arguments, code=2, **options).stderr
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def prune():
     return Prune()

@@ -36,6 +36,7 @@ def surface(samples):
                 found.add(f"prune_cli.{name}({each.name}{f' at {place}' * positional})")
     pool, costs = (str(samples / f"fashion_cnn{end}") for end in (".parquet", "_costs.csv"))
     selection = ["select", pool, "--max-size", "3", "--costs", costs, "--cost-column", "madds_m"]
+    outputs = {}
     for words in (
         selection,
         ["diversity", pool],
@@ -43,10 +44,11 @@ def surface(samples):
         ["evaluate", "-", pool],
         ["check", pool],
         ["information", pool, "--curve"],
-        ["compare", pool, pool, "--methods", "top,blend,random"],
+        ["compare", pool, pool, "--methods", "top,blend,random", "--folds", "2"],
     ):
-        given = CliRunner().invoke(cli, selection).stdout if "-" in words else None
+        given = outputs["select"] if "-" in words else None
         result = CliRunner().invoke(cli, words, given)
         assert result.exit_code == 0, result.output
+        outputs[words[0]] = result.stdout
         found |= fields(json.loads(result.stdout), words[0])
     return found

@@ -23,6 +23,8 @@ from prune_cli.core.task import TASKS, Regression
 from prune_cli.selectors.registry import METHODS
 from tests.pools import hard_pool, soft_pool
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 every_method = pytest.mark.parametrize("method", METHODS)
 
 

@@ -9,6 +9,8 @@ import prune_cli
 from prune_cli import PruneError, read_predictions
 from tests.graded import graded_answers, long_table
 
+pytestmark = pytest.mark.usefixtures("rough_plots", "short_searches")
+
 COLUMNS = graded_answers(6, 240)
 RIGHT = COLUMNS["score"] > 0
 VOTING = ["coloring", "blend", "greedy", "drep", "divp", "most-diverse", "top", "random", "auto"]

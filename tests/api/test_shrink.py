@@ -23,6 +23,8 @@ from prune_cli.estimators import extract as extracting
 from prune_cli.selectors.registry import METHODS
 from tests.fitted import BOOSTERS, NAMES, TRAIN, VOTERS, codes, data, fitted, held_out
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 QUICK = {"folds": 0, "generations": 3, "population": 6}
 QUIET = {"verbose": -1, "n_jobs": 1}
 

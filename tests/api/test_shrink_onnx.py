@@ -3,9 +3,7 @@
 import pickle
 
 import numpy as np
-import onnxruntime
 import pytest
-from skl2onnx import to_onnx
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -35,6 +33,10 @@ def regressors():
 
 
 def converted(model, X):
+    # These are slow to import, so only the pytest worker that gets these tests loads them.
+    import onnxruntime
+    from skl2onnx import to_onnx
+
     assert b"prune_cli" not in pickle.dumps(model)
     options = {id(model): {"zipmap": False}} if hasattr(model, "classes_") else None
     graph = to_onnx(model, X[:1], options=options).SerializeToString()

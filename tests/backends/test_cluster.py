@@ -4,7 +4,6 @@ import signal
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
 
 from prune_cli import read_predictions
 from prune_cli.backends import cluster
@@ -13,12 +12,17 @@ from tests.pools import named, task_pool, write
 
 @pytest.fixture(scope="module")
 def scheduler():
+    # Dask is slow to import, so only the pytest worker that gets these tests loads it.
+    from distributed import LocalCluster
+
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, processes=True, **options) as running:
         yield running.scheduler_address
 
 
 def tasks_run(address):
+    from distributed import Client
+
     with Client(address) as client:
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
@@ -27,10 +31,10 @@ def tasks_run(address):
     "arguments",
     [
         ["diversity", "--measure", "pv"],
-        ["select"],
-        ["select", "--method", "blend", "--metric", "auc"],
-        ["select", "--method", "greedy", "--steps", 4],
-        ["compare", "--methods", "blend,top", "--no-time"],
+        ["select", "--folds", 2],
+        ["select", "--method", "blend", "--metric", "auc", "--size", 2, "--folds", 2],
+        ["select", "--method", "greedy", "--steps", 2, "--folds", 2],
+        ["compare", "--methods", "blend,top", "--no-time", "--folds", 2],
     ],
 )
 def test_a_cluster_gives_the_local_bytes(prune, scheduler, parts, arguments):
@@ -50,7 +54,7 @@ def test_a_cluster_checks_evaluates_and_applies_every_task(prune, scheduler, tmp
     prune("select", pool, *flags, "--size", 2, "--folds", 0, "-o", chosen)
     by_class = [] if task == "regression" else ["--max-class-drop", 9]
     for code, *words in (
-        (0, "select", pool, "--method", "blend"),
+        (0, "select", pool, "--method", "blend", "--folds", 2),
         (0, "check", pool),
         (0, "apply", chosen, pool),
         (0, "evaluate", chosen, pool, "--allow-overlap", "--max-slice-drop", 9, *by_class),
@@ -61,6 +65,8 @@ def test_a_cluster_checks_evaluates_and_applies_every_task(prune, scheduler, tmp
 
 
 def test_a_worker_killed_midway_changes_nothing(prune, scheduler, parts, tmp_path_factory):
+    from distributed import Client, WorkerPlugin
+
     marker = tmp_path_factory.mktemp("worker") / "killed"
 
     class DieOnce(WorkerPlugin):
@@ -74,9 +80,9 @@ def test_a_worker_killed_midway_changes_nothing(prune, scheduler, parts, tmp_pat
 
     with Client(scheduler) as client:
         client.register_plugin(DieOnce(), name="die-once")
-    remote = prune("select", parts, "--scheduler", scheduler).stdout
+    remote = prune("select", parts, "--folds", 2, "--scheduler", scheduler).stdout
     assert marker.exists()
-    assert remote == prune("select", parts).stdout
+    assert remote == prune("select", parts, "--folds", 2).stdout
 
 
 def test_bad_input_on_a_worker_is_still_a_clear_error(prune, scheduler, parts):

@@ -2,14 +2,17 @@
 
 import os
 
-import boto3
 import pyarrow.fs
 import pytest
-from moto.server import ThreadedMotoServer
+
+pytestmark = pytest.mark.usefixtures("short_searches")
 
 
 @pytest.fixture
 def bucket(parts, monkeypatch):
+    # moto is slow to import, so only the pytest worker that gets these tests loads it.
+    from moto.server import ThreadedMotoServer
+
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
@@ -40,7 +43,7 @@ def bucket(parts, monkeypatch):
 
 
 def test_files_and_folders_on_s3(prune, parts, bucket):
-    local, remote = prune.json("select", parts), prune.json("select", bucket)
+    local, remote = (prune.json("select", source, "--folds", 2) for source in (parts, bucket))
     assert (remote["models"], remote["estimate"]) == (local["models"], local["estimate"])
     groups = prune("group", f"{bucket}/3.parquet").stdout
     assert prune.json("rank", input=groups)["source"]["path"] == f"{bucket}/3.parquet"
@@ -48,6 +51,8 @@ def test_files_and_folders_on_s3(prune, parts, bucket):
 
 
 def test_without_keys_only_a_public_file_is_served(prune, bucket, monkeypatch):
+    import boto3
+
     owner = boto3.Session().client("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
     owner.put_object_acl(Bucket="pools", Key="val/3.parquet", ACL="public-read")
     owner.put_object_acl(Bucket="pools", Key="val/4.parquet", ACL="private")

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from prune_cli.cli.main import cli
 from tests.pools import named, soft_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SCORES, LABELS = soft_pool(4, 12, 2)
 COLUMNS = {"label": LABELS.tolist(), **named(SCORES.tolist())}
 
@@ -61,17 +63,22 @@ NAMES = [
 def run(*arguments, input=None):
     result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
     assert result.exit_code in (0, 2), result.output
+    # A bug exits 2 as well, and must not pass for a refusal.
+    assert "Error: An unexpected" not in result.stderr, result.stderr
     if result.exit_code == 0 and arguments[0] != "apply" and "table" not in arguments:
         json.loads(result.stdout, parse_constant=pytest.fail)
     return result.stdout
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, short_searches):
     folder = tmp_path_factory.mktemp("mutations")
     path = write(folder / "clean.parquet", COLUMNS)
     for command in ("diversity", "group", "select"):
-        (folder / command).write_text(run(command, path))
+        document = json.loads(run(command, path))
+        # A command that reads the document takes its number of folds from there.
+        document["parameters"]["folds"] = 2
+        (folder / command).write_text(json.dumps(document))
     return folder
 
 
@@ -84,7 +91,7 @@ def places(node):
 
 
 @pytest.mark.parametrize("maker", ["diversity", "group", "select"])
-@settings(max_examples=150)
+@settings(max_examples=2 * settings.default.max_examples)
 @given(data=st.data())
 def test_mutated_documents(folder, maker, data):
     document = json.loads((folder / maker).read_text())
@@ -117,7 +124,7 @@ def test_classes_beyond_int64_are_applied_as_text(tmp_path):
     assert applied.splitlines()[1:3] == [f"0,{2**64 - 1}", "1,7"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=4 * settings.default.max_examples)
 @given(data=st.data())
 def test_mutated_schemas(folder, data):
     base = data.draw(st.sampled_from([SCORES, SCORES[:, :, 1], SCORES.argmax(axis=2)]))
@@ -132,7 +139,8 @@ def test_mutated_schemas(folder, data):
     keys = st.sampled_from(["prune", "pandas"])
     metadata = data.draw(st.dictionaries(keys, fields.map(json.dumps), max_size=1))
     pq.write_table(pa.table(columns, metadata=metadata), path := folder / "mutated.parquet")
-    run("select", path, "--method", data.draw(st.sampled_from(["blend", "greedy"])), "--steps", 2)
+    method = data.draw(st.sampled_from(["blend", "greedy"]))
+    run("select", path, "--method", method, "--steps", 2, "--folds", 2)
     run("diversity", path, "--measure", "label-kappa")
     run("check", path)
     run("apply", folder / "select", path)

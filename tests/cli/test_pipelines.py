@@ -22,6 +22,14 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A folder whose preds.parquet holds the first 300 samples of the networks."""
+    folder = tmp_path_factory.mktemp("small")
+    pq.write_table(pq.read_table(CNN).slice(0, 300), folder / "preds.parquet")
+    return folder
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -34,9 +42,9 @@ def folder(tmp_path):
         "prune diversity < preds.parquet | prune group | prune rank --preds preds.parquet",
     ],
 )
-def test_every_route_makes_the_same_selection(prune, folder, line):
+def test_every_route_makes_the_same_selection(prune, small, line):
     measure = ["--measure", "q"] if "--measure q" in line else []
-    done, direct = shell(line, folder), prune.json("select", CNN, *measure)
+    done, direct = shell(line, small), prune.json("select", small / "preds.parquet", *measure)
     assert done.returncode == 0
     assert all("./preds.parquet" in note for note in done.stderr.splitlines())
     for field in ("models", "ranking", "estimate"):
@@ -53,25 +61,26 @@ def test_every_route_makes_the_same_selection(prune, folder, line):
     ],
 )
 def test_flags_carry_through_the_stages(prune, measuring, grouping, ranking):
+    ranking = [*ranking, "--folds", 2]
     matrix = prune("diversity", TREES, *measuring).stdout
     staged = prune.json("rank", *ranking, input=prune("group", *grouping, input=matrix).stdout)
     direct = prune.json("select", TREES, *measuring, *grouping, *ranking)
     assert staged == direct
 
 
-def test_select_measures_afresh_if_the_document_has_another_measure(prune):
-    piped = prune.json("select", "--measure", "pv", input=prune("diversity", CNN).stdout)
-    assert piped == prune.json("select", CNN, "--measure", "pv")
+def test_select_measures_afresh_if_the_document_has_another_measure(prune, small):
+    path, flags = small / "preds.parquet", ("--measure", "pv", "--folds", 2)
+    piped = prune.json("select", *flags, input=prune("diversity", path).stdout)
+    assert piped == prune.json("select", path, *flags)
 
 
 def test_the_gate_and_the_names(folder):
-    gate = (
-        "prune select --size 1 --method random --seed 1 | prune evaluate - test.parquet --max-drop"
-    )
+    choose = "prune select --folds 0"
+    gate = f"{choose} --size 1 --method random --seed 1 | prune evaluate - test.parquet --max-drop"
     passed, failed = shell(f"{gate} 0.5", folder), shell(f"{gate} 0.001", folder)
     assert (passed.returncode, json.loads(passed.stdout)["passed"]) == (0, True)
     assert (failed.returncode, json.loads(failed.stdout)["passed"]) == (1, False)
-    shell("mkdir ship; prune select --size 3 --format names | xargs -I{} touch ship/{}", folder)
+    shell(f"mkdir ship; {choose} --size 3 --format names | xargs -I@ touch ship/@", folder)
     assert len(list((folder / "ship").glob("cnn_*"))) == 3
 
 

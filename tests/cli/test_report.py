@@ -6,6 +6,8 @@ import pytest
 from tests.pools import SAMPLES, hard_pool, named, soft_pool, write
 from tests.render.report.pages import Page
 
+pytestmark = pytest.mark.usefixtures("rough_plots", "short_searches")
+
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
@@ -21,7 +23,10 @@ def files(tmp_path, monkeypatch):
 
 
 def test_it_selects_as_select_does_and_finds_a_piped_selection_s_predictions(prune, tmp_path):
-    pool, flags = SAMPLES / "cancer_adaboost.parquet", ("--method", "blend", "--max-size", 3)
+    pool, flags = (
+        SAMPLES / "cancer_adaboost.parquet",
+        ("--method", "blend", "--max-size", 3, "--folds", 2),
+    )
     test = "--test", SAMPLES / "cancer_adaboost_test.parquet"
     assert prune("report", pool, *flags, *test, "-o", "page.html").stdout == ""
     chosen = prune("select", pool, *flags).stdout

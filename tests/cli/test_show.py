@@ -8,6 +8,8 @@ from prune_cli.io.documents import KINDS
 from prune_cli.render import markdown, text
 from tests.pools import soft_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 ODD_NAMES = ["<b>x</b>", "a|b*c*", "[l](http://x.y)", "```_e_ &amp;"]
 LINES = {
     "diversity": "diversity p.parquet",

@@ -14,6 +14,8 @@ from prune_cli.estimators.families.sklearn_averaging import Forest
 from prune_cli.selectors.registry import METHODS
 from tests.fitted import NAMES, VOTERS, data, fitted, held_out, save_pickle, save_table
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 PICKLED = [
     *("forest", "extra-trees", "bagging-feature-subsets", "bagging-missed-class"),
     *("adaboost-stopped-early", "voting-soft", "voting-hard", "pipeline-mixed", "gradient"),

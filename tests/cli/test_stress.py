@@ -11,7 +11,7 @@ import pytest
 from tests.cli.shell import PRUNE, shell
 from tests.pools import SAMPLES, hard_pool, named, write
 
-TREES = SAMPLES / "digits_bagging.parquet"
+TREES = SAMPLES / "cancer_adaboost.parquet"
 
 # Stands in for a person who presses Ctrl-C while the output is half written.
 INTERRUPTED = """
@@ -45,7 +45,7 @@ def test_a_disk_that_fills_up(tmp_path, name):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-@pytest.mark.parametrize("command", ["diversity", "select --format names"])
+@pytest.mark.parametrize("command", ["diversity", "select --folds 0 --format names"])
 def test_a_full_stdout(tmp_path, command):
     done = shell(f"prune {command} '{TREES}' > /dev/full", tmp_path)
     assert done.returncode == 2

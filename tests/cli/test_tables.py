@@ -11,6 +11,8 @@ import pytest
 
 from tests.pools import SAMPLES, hard_pool, named, soft_pool, task_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 ODD = ["[bold red]x[/]", "=1+1", 'a,"b"|c', "<b>\x1b[2J", ":smile:"]
 
 
@@ -22,7 +24,7 @@ def odd_pool(tmp_path):
 
 def test_the_summary_leads_with_the_models_and_the_out_of_fold_score(prune):
     costs = ["--costs", SAMPLES / "fashion_cnn_costs.csv", "--cost-column", "madds_m"]
-    arguments = ["select", SAMPLES / "fashion_cnn.parquet", *costs, "--max-cost", 3]
+    arguments = ["select", SAMPLES / "fashion_cnn.parquet", *costs, "--max-cost", 3, "--folds", 2]
     selection, shown = prune.json(*arguments), prune(*arguments, "--format", "table").stdout
     assert shown.startswith(f"Keep {len(selection['models'])} of 14 models")
     assert all(member["name"] in shown for member in selection["models"])
@@ -46,7 +48,7 @@ def test_the_heat_map_fits_a_screen(prune, tmp_path, n_models):
     assert "Most diverse pairs" in shown
 
 
-@pytest.mark.parametrize("command", [["diversity"], ["select", "--size", 5]])
+@pytest.mark.parametrize("command", [["diversity"], ["select", "--size", 5, "--folds", 2]])
 def test_names_are_not_markup_or_escape_codes(prune, odd_pool, command):
     shown = prune(*command, odd_pool, "--format", "table").stdout
     assert all(name.replace("\x1b", r"\x1b") in shown for name in ODD)
@@ -56,7 +58,7 @@ def test_names_stay_text_in_files(prune, odd_pool):
     header = next(csv.reader(io.StringIO(prune("diversity", odd_pool, "--format", "csv").stdout)))
     assert header[1:4] == [ODD[0], "'=1+1", ODD[2]]
     assert ODD[2] in nx.parse_graphml(prune("group", odd_pool, "--format", "graphml").stdout)
-    chosen = prune("select", odd_pool, "--size", 5).stdout
+    chosen = prune("select", odd_pool, "--size", 5, "--folds", 0).stdout
     markdown = prune("evaluate", "-", odd_pool, "--format", "markdown", input=chosen).stdout
     assert r"\[bold red\]" in markdown
     assert "&lt;b&gt;" in markdown
@@ -67,8 +69,17 @@ def test_the_other_tables(prune):
     pools = [SAMPLES / "digits_bagging.parquet", SAMPLES / "cancer_adaboost.parquet"]
     groups = prune("group", pools[0]).stdout
     assert "conflict graphs" in prune("group", pools[0], "--format", "table").stdout
-    assert "optimistic" in prune("rank", "--format", "table", input=groups).stdout
-    compare = ["compare", *pools, "--methods", "blend,top,random", "--no-time", "--format"]
+    assert "optimistic" in prune("rank", "--folds", 2, "--format", "table", input=groups).stdout
+    compare = [
+        "compare",
+        *pools,
+        "--methods",
+        "blend,top,random",
+        "--no-time",
+        "--folds",
+        2,
+        "--format",
+    ]
     assert "Friedman test: chi-squared" in prune(*compare, "table").stdout
     assert prune(*compare, "json").stdout == prune(*compare, "json", "--jobs", 1).stdout
     assert len(prune(*compare, "csv").stdout.splitlines()) == 7
@@ -79,7 +90,7 @@ def test_regression_scores_keep_their_digits_at_any_scale(prune, tmp_path, scale
     outputs, labels = task_pool("regression", 4)
     path = write(tmp_path / "p.parquet", {"label": labels * scale, **named(outputs * scale)})
     flags = path, "--task", "regression", "--format"
-    chosen = prune("select", *flags, "json").stdout
+    chosen = prune("select", "--folds", 2, *flags, "json").stdout
     document = json.loads(chosen)
 
     def shows(value, *words, **options):
@@ -87,13 +98,13 @@ def test_regression_scores_keep_their_digits_at_any_scale(prune, tmp_path, scale
         numbers = map(float, re.findall(r"\d+\.?\d*(?:e-\d+)?", table))
         return "rmse" in table and any(abs(number / value - 1) < 1e-3 for number in numbers)
 
-    assert shows(document["estimate"]["selection"], "select")
-    for command in ("select", "check", "diversity"):
-        assert shows(document["models"][0]["score"], command)
+    assert shows(document["estimate"]["selection"], "select", "--folds", 2)
+    for words in (["select", "--folds", 0], ["check"], ["diversity"]):
+        assert shows(document["models"][0]["score"], *words)
     assert shows(
         np.sqrt(np.mean((outputs.mean(0) - labels) ** 2)) * scale, "evaluate", "-", input=chosen
     )
-    assert shows(document["estimate"]["selection"], "compare", "--methods", "blend")
+    assert shows(document["estimate"]["selection"], "compare", "--methods", "blend", "--folds", 2)
 
 
 def test_the_summary_says_what_was_fitted_and_on_what(prune, tmp_path):

@@ -10,6 +10,8 @@ from prune_cli.estimators import column_types
 from prune_cli.estimators.train import KINDS
 from tests.fitted import arrays, data, save_table
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture
 def train(prune, tmp_path, monkeypatch):
@@ -30,7 +32,7 @@ def test_from_a_table_to_a_smaller_model(prune, train, tmp_path, kind, mixed):
     if mixed:
         X = data(3, True)[0].assign(zone=np.array(["north", "south", None])[np.arange(540) % 3])
     train(X, y, "--kind", kind, "--test-output", "test.parquet", "--save-model", "pool.pkl")
-    prune("select", "val.parquet", "--method", "blend", "-o", "kept.json")
+    prune("select", "val.parquet", "--method", "blend", "--folds", 0, "-o", "kept.json")
     assert prune.json("evaluate", "kept.json", "test.parquet")["full"] > 0.5
     prune("shrink", "pool.pkl", "kept.json", "--trust-pickle", "-o", "s.pkl", "--verify", "t.csv")
     prune("apply", "kept.json", "test.parquet", "-o", "applied.parquet")
@@ -53,7 +55,7 @@ def test_regression(prune, train, tmp_path, kind):
     y = (100 * X["size 0"] + 50 * X["size 1"]).round()
     options = "--kind", kind, "--test-output", "test.parquet", "--save-model", "pool.pkl"
     assert "it is a regression" in train(X, y, *options)
-    prune("select", "val.parquet", "-o", "kept.json")
+    prune("select", "val.parquet", "--folds", 0, "-o", "kept.json")
     assert prune.json("evaluate", "kept.json", "test.parquet")["selection"] < y.std() * 0.7
     prune("shrink", "pool.pkl", "kept.json", "--trust-pickle", "-o", "s.pkl", "--verify", "t.csv")
     prune("apply", "kept.json", "test.parquet", "-o", "applied.parquet")
@@ -71,18 +73,8 @@ def test_multilabel(prune, train, tmp_path, combine):
     val = pq.read_table("val.parquet").to_pydict()
     expected = np.c_[X["size 0"] > 0, labels[["never", "wide"]]][val["id"]]
     assert val["label"] == expected.tolist()
-    prune(
-        "select",
-        "val.parquet",
-        "--combine",
-        combine,
-        "--size",
-        4,
-        "--metric",
-        "hamming",
-        "-o",
-        "kept.json",
-    )
+    flags = "--combine", combine, "--size", 4, "--metric", "hamming", "--folds", 0
+    prune("select", "val.parquet", *flags, "-o", "kept.json")
     prune("shrink", "pool.pkl", "kept.json", "--trust-pickle", "-o", "s.pkl", "--verify", "t.csv")
     prune("apply", "kept.json", "val.parquet", "-o", "applied.parquet")
     predicted = pickle.loads((tmp_path / "s.pkl").read_bytes()).predict(X.iloc[val["id"]])

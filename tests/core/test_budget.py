@@ -5,6 +5,8 @@ from prune_cli import PruneError, from_arrays, select
 from prune_cli.selectors.registry import METHODS
 from tests.pools import named, soft_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 SCORES, LABELS = soft_pool(8, 150)
 TIME, MEMORY = named(np.arange(1.0, 9)), named(np.arange(8.0, 0, -1) ** 2)
 

@@ -8,12 +8,27 @@ import pytest
 from sklearn import metrics as sk
 
 from prune_cli import PruneError, Settings, evaluate, from_arrays, select
+from prune_cli.core import scoring
+from prune_cli.core.bootstrap import bootstrap_covariance
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.task import GRADED
 from tests.pools import named, soft_pool, task_pool, write
 
 OPTIONS = {"method": "top", "size": 2, "folds": 2}
 SCORES, LABELS = soft_pool(4, 300, 2)
+
+
+@pytest.fixture
+def at_most_replicates(monkeypatch):
+    """Shorten the bootstrap, which calls a slow scikit-learn metric for each replicate."""
+
+    def limit(most):
+        def shorter(observed, samples, folds, metric, replicates):
+            return bootstrap_covariance(observed, samples, folds, metric, min(replicates, most))
+
+        monkeypatch.setattr(scoring, "bootstrap_covariance", shorter)
+
+    return limit
 
 
 @pytest.mark.parametrize(
@@ -27,7 +42,10 @@ SCORES, LABELS = soft_pool(4, 300, 2)
         ("multilabel", sk.get_scorer("f1_micro"), "f1-micro", {}),
     ],
 )
-def test_functions_and_scorers_agree_with_the_built_in_metric(task, own, built_in, given):
+def test_functions_and_scorers_agree_with_the_built_in_metric(
+    task, own, built_in, given, at_most_replicates
+):
+    at_most_replicates(80)
     outputs, labels = task_pool(task, 4, 300, 2)
     labels = np.array(["no", "yes"])[labels] if task == "classification" else labels
     pool = from_arrays(outputs, labels, task=task, **given)
@@ -71,7 +89,8 @@ def unsorted_pool(classes):
 
 @pytest.mark.parametrize("classes", [["ok", "fraud"], ["low", "mid", "high"], [5, 1, 2]])
 @pytest.mark.parametrize("as_scorer", [False, True])
-def test_probabilities_come_in_sorted_class_order(classes, as_scorer):
+def test_probabilities_come_in_sorted_class_order(classes, as_scorer, at_most_replicates):
+    at_most_replicates(4)
     pool, labels, mean = unsorted_pool(classes)
     own = {"metric": sk.log_loss, "minimize": True, "metric_input": "probabilities"}
     if as_scorer:
@@ -81,7 +100,8 @@ def test_probabilities_come_in_sorted_class_order(classes, as_scorer):
 
 
 @pytest.mark.parametrize(("given", "pos_label"), [({}, 1), ({"positive_class": 2}, 2)])
-def test_a_function_gets_the_probability_of_its_pos_label(given, pos_label):
+def test_a_function_gets_the_probability_of_its_pos_label(given, pos_label, at_most_replicates):
+    at_most_replicates(4)
     pool, labels, mean = unsorted_pool([1, 2])
     found = evaluate(select(pool, **OPTIONS), pool, metric=sk.average_precision_score, **given)
     expected = sk.average_precision_score(labels, mean[:, pos_label - 1], pos_label=pos_label)

@@ -10,6 +10,7 @@ from prune_cli.core.metrics import METRICS, get_metric
 from prune_cli.core.rules import Mean, Vote
 from prune_cli.core.scores import t_quantile
 from prune_cli.core.scoring import score_candidates
+from tests.core.plain_metrics import plain_score
 from tests.pools import hard_pool, soft_pool, task_pool
 
 
@@ -105,10 +106,13 @@ def test_metrics_match_scikit_learn_and_scipy(task, metric, width, weighted):
 def test_the_paired_error_matches_a_bootstrap(task, metric, width):
     outputs, labels = task_pool(task, 2, 400, 2 if metric == "f1" else 3)
     scores = scores_of(from_arrays(outputs, labels, task=task), np.eye(2), metric)
+    resamples = np.random.default_rng(0).integers(400, size=(100, 400))
     gaps = [
-        np.diff([reference(task, metric, labels[rows], model[rows]) for model in outputs])
-        for rows in np.random.default_rng(0).integers(400, size=(100, 400))
+        np.diff([plain_score(task, metric, labels[rows], model[rows]) for model in outputs])
+        for rows in resamples
     ]
+    first = labels[resamples[0]], outputs[0][resamples[0]]
+    assert plain_score(task, metric, *first) == pytest.approx(reference(task, metric, *first))
     assert scores.errors(0)[1] == pytest.approx(np.std(gaps), rel=0.2)
 
 

@@ -8,6 +8,8 @@ from prune_cli import PruneError, apply, evaluate, from_arrays, load, save, sele
 from prune_cli.selectors.search.criteria import metric_criterion
 from tests.pools import named, soft_pool, training_set, write
 
+pytestmark = pytest.mark.usefixtures("rough_plots", "short_searches")
+
 ALL = {"method": "top", "size": 4, "folds": 2}
 
 
@@ -59,7 +61,7 @@ def test_the_threshold_is_tuned_for_the_named_class():
         "select p.parquet --method top",
         "diversity p.parquet",
         "compare p.parquet --methods top",
-        "cascade p.parquet --mean-cost 2",
+        "cascade p.parquet --mean-cost 2 --folds 2",
         "evaluate s.json p.parquet",
     ],
 )
@@ -67,7 +69,7 @@ def test_every_table_names_the_class(prune, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scores, positions = soft_pool(4, 120, 2)
     write("p.parquet", {"label": np.array(["fraud", "ok"])[positions], **named(scores)})
-    prune("select", "p.parquet", "--method", "top", "-o", "s.json")
+    prune("select", "p.parquet", "--method", "top", "--folds", 0, "-o", "s.json")
     prune(*command.split(), "--metric", "f1", "--format", "table", "-o", "shown.txt")
     assert "f1 of class ok" in (tmp_path / "shown.txt").read_text()
 
@@ -76,7 +78,18 @@ def test_the_report_names_the_class(prune, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scores, positions = soft_pool(3, 90, 2)
     write("p.parquet", {"label": np.array(["<fraud>", "ok"])[positions], **named(scores)})
-    prune("select", "p.parquet", "--metric", "f1", "--positive-class", "<fraud>", "-o", "s.json")
+    prune(
+        "select",
+        "p.parquet",
+        "--metric",
+        "f1",
+        "--positive-class",
+        "<fraud>",
+        "--folds",
+        2,
+        "-o",
+        "s.json",
+    )
     prune("report", "p.parquet", "--selection", "s.json", "-o", "report.html")
     assert "in f1 of class &lt;fraud&gt;" in (tmp_path / "report.html").read_text()
 

@@ -4,6 +4,8 @@ import pytest
 from prune_cli import PruneError, from_arrays, load, save, select
 from tests.pools import soft_pool
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 POOL = from_arrays(*soft_pool(6, 120))
 
 
@@ -18,8 +20,8 @@ POOL = from_arrays(*soft_pool(6, 120))
     ],
 )
 def test_values_of_a_near_type_work_and_load_again(given, same, tmp_path):
-    save(select(POOL, **given), tmp_path / "s.json")
-    assert load(tmp_path / "s.json").parameters == select(POOL, **same).parameters
+    save(select(POOL, **{"folds": 0} | given), tmp_path / "s.json")
+    assert load(tmp_path / "s.json").parameters == select(POOL, **{"folds": 0} | same).parameters
 
 
 @pytest.mark.parametrize(
@@ -41,4 +43,4 @@ def test_values_of_a_near_type_work_and_load_again(given, same, tmp_path):
 )
 def test_other_values_are_refused_by_name(given):
     with pytest.raises(PruneError, match=f"--{next(iter(given)).replace('_', '-')} must be"):
-        select(POOL, **given)
+        select(POOL, **{"folds": 0} | given)

@@ -32,7 +32,7 @@ def stages(chosen, pool):
 
 
 def test_it_beats_a_fixed_subset_and_its_estimate_holds_on_new_samples():
-    chosen = cascade(pool_of(*graded(2000)), costs=COSTS, mean_cost=6)
+    chosen = cascade(pool_of(*graded(2000)), costs=COSTS, mean_cost=6, folds=3)
     tested = prune_cli.evaluate(chosen, pool_of(*graded(20_000, seed=1)))
     assert 5.7 < chosen.mean_cost <= 6
     assert tested.mean_cost == pytest.approx(chosen.estimate.mean_cost, rel=0.1)
@@ -78,7 +78,7 @@ def test_a_weight_of_two_is_the_row_twice():
 def test_random_labels_are_estimated_at_chance(limit):
     scores, labels = soft_pool(12, 400, 2)
     chosen = cascade(
-        pool_of(scores, np.random.default_rng(1).permutation(labels)), folds=3, **limit
+        pool_of(scores, np.random.default_rng(1).permutation(labels)), folds=2, **limit
     )
     assert chosen.estimate.selection == pytest.approx(0.5, abs=0.06)
     assert np.mean([point.score for point in chosen.curve]) == pytest.approx(0.5, abs=0.05)

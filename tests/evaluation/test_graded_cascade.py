@@ -24,7 +24,7 @@ def without(*names):
 
 @pytest.fixture(scope="module")
 def mixed():
-    chosen = cascade(long_table(without("confidence")), mean_cost=3)
+    chosen = cascade(long_table(without("confidence")), mean_cost=3, folds=2)
     assert len(chosen.branches) == 2
     return chosen
 

@@ -24,7 +24,7 @@ TABLE = long_table(COLUMNS, subject=SUBJECT, vector=VECTOR)
 
 @pytest.fixture(scope="module")
 def by_subject():
-    return cascade(TABLE, mean_cost=2, route_by="subject")
+    return cascade(TABLE, mean_cost=2, route_by="subject", folds=2)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_with_random_scores_the_estimate_is_at_chance(n_routes):
     rng, shape = np.random.default_rng(n_routes), (8, 2000)
     columns = {"score": 1.0 * (rng.random(shape) < 0.5), "cost": np.ones(shape)}
     table = long_table(columns, s=rng.integers(n_routes, size=shape[1]))
-    chosen = cascade(table, mean_cost=1, route_by="s", folds=4)
+    chosen = cascade(table, mean_cost=1, route_by="s", folds=2)
     # Choosing each of 40 routes' best model on the rows that score it would give 0.6.
     assert chosen.estimate.selection == pytest.approx(0.5, abs=0.03)
 

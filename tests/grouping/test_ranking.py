@@ -54,7 +54,10 @@ def test_the_guard_keeps_out_the_bad_models_that_diversity_alone_picks():
     noise = np.random.default_rng(0).integers(2, size=(3, 2000))
     pool = from_arrays([*votes, *noise, labels * 0, labels * 0 + 1], labels)
     bad = set(pool.models[12:])
-    guarded, published = select(pool, max_size=5), select(pool, max_size=5, published=True)
+    guarded, published = (
+        select(pool, max_size=5, folds=2),
+        select(pool, max_size=5, folds=2, published=True),
+    )
     assert not bad & set(guarded.names)
     assert bad & set(published.names)
     assert guarded.estimate.selection > published.estimate.selection + 0.05
@@ -66,7 +69,8 @@ def test_the_guard_keeps_out_the_bad_models_that_diversity_alone_picks():
 @pytest.mark.parametrize(("threshold", "size"), [("-2", 1), ("2", 6)])
 def test_complete_and_empty_graphs(published, threshold, size):
     pool = from_arrays(*hard_pool(6))
-    assert len(select(pool, threshold=threshold, screen="none", published=published).models) == size
+    selection = select(pool, threshold=threshold, screen="none", published=published, folds=0)
+    assert len(selection.models) == size
 
 
 @pytest.mark.parametrize("published", [False, True])

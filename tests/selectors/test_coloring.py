@@ -88,7 +88,7 @@ def test_under_a_cost_limit_several_cheap_models_beat_the_best_costly_one():
 def test_under_a_cost_limit_it_keeps_up_with_top_on_a_real_pool(share):
     rows = (SAMPLES / "fashion_cnn_costs.csv").read_text().split()[1:]
     costs = {row.split(",")[0]: float(row.split(",")[1]) for row in rows}
-    options = {"costs": costs, "max_cost": share * sum(costs.values())}
+    options = {"costs": costs, "max_cost": share * sum(costs.values()), "folds": 2}
     path = SAMPLES / "fashion_cnn.parquet"
     ours, top = (select(path, method=method, **options) for method in ("coloring", "top"))
     assert ours.estimate.selection > top.estimate.selection - 0.003

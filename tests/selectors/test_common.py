@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from prune_cli import PruneError, from_arrays, read_predictions, select
@@ -15,14 +15,13 @@ from prune_cli.io.parquet import chunks
 from prune_cli.selectors.registry import METHODS
 from tests.pools import hard_pool, named, soft_pool, write
 
-pytestmark = pytest.mark.parametrize("method", METHODS)
+pytestmark = [pytest.mark.parametrize("method", METHODS), pytest.mark.usefixtures("short_searches")]
 
 
 def weights_of(selection):
     return {member.name: member.weight for member in selection.models}
 
 
-@settings(max_examples=25)
 @given(st.integers(0, 1000), st.integers(1, 9), st.integers(1, 10), st.booleans(), st.data())
 def test_budgets_hold(method, seed, n_models, size, exact, data):
     make = data.draw(st.sampled_from([soft_pool, hard_pool]))
@@ -48,9 +47,9 @@ def test_a_budget_below_the_cheapest_model_is_an_error_about_cost(method):
 
 @pytest.mark.parametrize("metric", METRICS["classification"])
 def test_every_metric_runs_and_folds_do_not_change_the_choice(method, metric):
-    pool = from_arrays(*soft_pool(6, 90, 2 if metric == "f1" else 3), folds=np.arange(90) % 3)
+    pool = from_arrays(*soft_pool(4, 60, 2 if metric == "f1" else 3), folds=np.arange(60) % 2)
     with_folds, without = (
-        select(pool, method=method, metric=metric, max_size=3, folds=folds) for folds in (3, 0)
+        select(pool, method=method, metric=metric, max_size=2, folds=folds) for folds in (2, 0)
     )
     assert with_folds.estimate.metric == metric
     assert without.estimate is None
@@ -60,7 +59,7 @@ def test_every_metric_runs_and_folds_do_not_change_the_choice(method, metric):
 @pytest.mark.parametrize("make", [soft_pool, hard_pool])
 def test_a_frequency_weight_of_two_is_the_sample_twice(method, make):
     outputs, labels = make(8, 120)
-    repeats, folds = np.random.default_rng(0).integers(3, size=120), np.arange(120) % 3
+    repeats, folds = np.random.default_rng(0).integers(3, size=120), np.arange(120) % 2
     weighted = from_arrays(outputs, labels, weights=repeats, folds=folds, frequency_weights=True)
     doubled = from_arrays(
         outputs.repeat(repeats, axis=1), labels.repeat(repeats), folds=folds.repeat(repeats)
@@ -77,12 +76,12 @@ def test_threads_and_batches_do_not_change_the_answer(method, tmp_path, monkeypa
         **named([*scores.astype(np.float32), *scores[:3].astype(np.float32)]),
     }
     path = write(tmp_path / "p.parquet", columns, row_group_size=64)
-    plain = select(path, method=method, max_size=4, folds=3)
-    assert to_json(select(path, method=method, max_size=4, folds=3)) == to_json(plain)
+    plain = select(path, method=method, max_size=4, folds=2)
+    assert to_json(select(path, method=method, max_size=4, folds=2)) == to_json(plain)
     monkeypatch.setattr(chunks, "CHUNK_VALUES", 1)
     monkeypatch.setattr(batch, "MAX_BATCH_SAMPLES", 37)
     with ThreadPoolExecutor(3) as executor:
-        cut = select(read_predictions(path, executor=executor), method=method, max_size=4, folds=3)
+        cut = select(read_predictions(path, executor=executor), method=method, max_size=4, folds=2)
     assert weights_of(cut) == weights_of(plain)
     assert cut.estimate.selection == pytest.approx(plain.estimate.selection)
     assert cut.source == plain.source

@@ -29,7 +29,9 @@ def test_greedy_is_caruanas_loop(metric):
 
     def loss(picks):
         mean = scores[picks].mean(axis=0)
-        return log_loss(labels, mean) if metric == "log-loss" else np.mean(mean.argmax(1) != labels)
+        if metric == "log-loss":
+            return -np.log(mean[np.arange(len(labels)), labels]).mean()
+        return np.mean(mean.argmax(axis=1) != labels)
 
     picks = []
     for _ in range(12):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import optimize, special
-from sklearn.metrics import log_loss
 
 from prune_cli import PruneError, apply, from_arrays, select
 from prune_cli.selectors import training
@@ -24,12 +23,15 @@ def test_the_stored_numbers_are_the_ridge_logistic_fit(task):
 
     def loss(point):
         fitted = probabilities(point)
-        pair = (labels.ravel(), fitted.ravel()) if task == "multilabel" else (labels, fitted)
+        if task == "multilabel":
+            of_truth = np.where(labels, fitted, 1 - fitted)
+        else:
+            of_truth = fitted[np.arange(len(labels)), labels]
         ridge = (
             WEIGHT_RIDGE * np.sum((point[:3] - 1 / 3) ** 2)
             + INTERCEPT_RIDGE * point[3:] @ point[3:]
         )
-        return log_loss(*pair, normalize=False) + ridge / 2
+        return -np.log(of_truth).sum() + ridge / 2
 
     stored = np.array([*(model.weight for model in found.models), *found.intercept])
     assert stored == pytest.approx(optimize.minimize(loss, np.zeros(6)).x, abs=2e-3)

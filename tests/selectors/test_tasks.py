@@ -1,6 +1,7 @@
 """Regression and multilabel pools, through every method that takes them."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from prune_cli.core.task import REGRESSION
 from prune_cli.selectors.registry import METHODS
 from prune_cli.selectors.search import huber
 from tests.pools import task_pool
+
+pytestmark = pytest.mark.usefixtures("short_searches")
 
 GENERAL = [name for name, method in METHODS.items() if REGRESSION.offers(*method.needs)]
 VALUES, TARGETS = task_pool("regression", 10, 1200)
@@ -34,9 +37,9 @@ def rmse(selection, outputs, labels):
 @pytest.mark.parametrize("method", [None, *GENERAL])
 def test_the_estimate_is_what_apply_gives_on_each_fold(task, method, tmp_path):
     outputs, labels = task_pool(task, 6, 240)
-    folds, options, errors = np.arange(240) % 4, {"method": method, "max_size": 3}, []
+    folds, options, errors = np.arange(240) % 3, {"method": method, "max_size": 3}, []
     selection = select(from_arrays(outputs, labels, folds=folds, task=task), **options)
-    for fold in range(4):
+    for fold in range(3):
         seen = folds != fold
         pool = from_arrays(outputs[:, seen], labels[seen], folds=folds[seen], task=task)
         save(select(pool, folds=0, **options), tmp_path / "s.json")
@@ -49,18 +52,16 @@ def test_the_estimate_is_what_apply_gives_on_each_fold(task, method, tmp_path):
     assert json.loads((tmp_path / "s.json").read_text())["version"] == 3
 
 
+@cache
+def in_units(method, scale, shift):
+    pool = from_arrays(VALUES * scale + shift, TARGETS * scale + shift, task="regression")
+    return select(pool, method=method, max_size=4, folds=2)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e9), (1e9, 0)])
 @pytest.mark.parametrize("method", GENERAL)
 def test_the_pick_ignores_the_units_of_the_target(method, scale, shift):
-    plain, moved = (
-        select(
-            from_arrays(VALUES * a + b, TARGETS * a + b, task="regression"),
-            method=method,
-            max_size=4,
-            folds=2,
-        )
-        for a, b in ((1, 0), (scale, shift))
-    )
+    plain, moved = in_units(method, 1, 0), in_units(method, scale, shift)
     assert weights(moved) == pytest.approx(weights(plain), rel=1e-4)
     assert np.divide(moved.estimate.interval, scale) == pytest.approx(
         plain.estimate.interval, rel=1e-3
@@ -72,7 +73,7 @@ def test_one_wild_model_changes_little(cells, monkeypatch):
     monkeypatch.setattr(huber, "HELD_RESIDUALS", cells)
     wild = VALUES[0] + 1e7 * (np.arange(1200) % 97 == 0)
     plain, troubled = (
-        select(from_arrays(values, TARGETS, task="regression"), max_size=4)
+        select(from_arrays(values, TARGETS, task="regression"), max_size=4, folds=2)
         for values in (VALUES, [*VALUES, wild])
     )
     assert "model_10" not in troubled.names

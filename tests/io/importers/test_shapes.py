@@ -71,7 +71,7 @@ def samples(labels, votes, scored, scores):
     return sorted(zip(labels.tolist(), outputs.tolist(), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPE_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SHAPE_SEEDS", 1))))
 @pytest.mark.parametrize(("layout", "key", "order"), SHAPES)
 def test_an_import_never_gives_another_pool(layout, key, order, seed):
     rng = np.random.default_rng([seed, SHAPES.index((layout, key, order))])
