@@ -16,7 +16,7 @@ from prune_cli.evaluation.reselection import Deployed
 LIMITS = ("size", "max_size", "max_cost", "limits", "tolerance")
 _GROUPS = (
     LIMITS,
-    ("costs", "call_costs", "needs"),
+    ("costs", "cost_unit", "call_costs", "needs"),
     ("method", "published", "combine", "equal_weights", "measure"),
 )
 _OF_THE_METRIC = ("minimize", "metric_input", "positive_class", "tune_threshold")

@@ -18,6 +18,7 @@ from prune_cli.render.report.report_data import ReportData, report_data
 # The options that say how to describe a selection. The others say how to make one.
 _DESCRIBING = {
     "costs",
+    "cost_unit",
     "metric",
     "minimize",
     "metric_input",

@@ -196,6 +196,8 @@ def select(
         Keep exactly, or at most, this many models.
     costs : mapping from model to number, or a path or table as for ``--costs``
         What each model costs for one sample. `measure_costs` returns such a table.
+    cost_unit : str
+        What the summaries call the unit of ``costs``. A table's column gives its own name.
     call_costs : mapping from model to number
         What each model costs for one call, beside its ``costs`` for each row.
     needs : mapping from model to names

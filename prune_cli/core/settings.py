@@ -75,6 +75,7 @@ class Settings:
     size: int | None = None
     max_size: int | None = None
     costs: dict[str, float] | None = None
+    cost_unit: str | None = None
     call_costs: dict[str, float] | None = None
     needs: dict[str, tuple[str, ...]] | None = None
     serving_batch: int | None = None

@@ -20,6 +20,7 @@ from prune_cli.core.metrics import Metric
 from prune_cli.core.predictions import Predictions
 from prune_cli.core.predictors import EachModel, Predictor
 from prune_cli.core.sample_columns import with_codes
+from prune_cli.core.score_style import Style
 from prune_cli.core.scoring import observe, score_candidates
 
 # Classes are tried in other orders up to this many. Beyond it, `far_below` still applies.
@@ -182,9 +183,11 @@ def far_below(
     worst, others = found[0], ""
     if len(found) > 1:
         others = f", as do {', '.join(entry.name for entry in found[1:4])}"
+    style = Style.of_metric(metric, worst.recorded)
+    scores_shown = f"{style.score(worst.score)} against {style.score(worst.recorded)}"
     return [
         f"{worst.name} scores far worse than when the selection was made ({metric.name} "
-        f"{worst.score:.4g} against {worst.recorded:.4g}){others}. The classes, rows or units of "
+        f"{scores_shown}){others}. The classes, rows or units of "
         "this file may be mixed up; `prune check` may say how."
     ]
 

@@ -77,7 +77,7 @@ class Evaluation(Displayable):
     gated : whether any limit was given. If none was, ``passed`` is true and means nothing.
     difference, interval : the selection's score less the reference's, and the paired 95% interval
         of that. Where no interval would hold it is None, and ``no_interval_reason`` says why.
-    mean_cost : of a sample, if the costs are known
+    mean_cost, cost_unit : of a sample, if the costs are known, and the name of their column
     p95_cost, worst_cost, exits : for a cascade, on these samples
     changes : from the baseline, if there is one
     overlap : how much of the file also chose the selection, and how that was checked
@@ -101,6 +101,7 @@ class Evaluation(Displayable):
     mean_cost: float | None = None
     p95_cost: float | None = None
     worst_cost: float | None = None
+    cost_unit: str | None = None
     exits: tuple[WatchedExits, ...] = ()
     changes: Changes | None = None
     slices: tuple[SliceScore, ...] = ()

@@ -132,6 +132,7 @@ def explain_selection(
         positive_class=with_metric(settings, metric).positive_class,
         score=float(figures.scores.values[0]),
         out_of_fold=out_of_fold,
+        cost_unit=settings.cost_unit,
         models=(
             *sorted(map(effect, members), key=gain),
             *sorted(map(effect, others), key=gain, reverse=True),

@@ -50,6 +50,7 @@ class Explanation(Displayable):
     score : the selection's own
     out_of_fold : whether some of these rows chose the selection, so that it was made again in
         each fold
+    cost_unit : the name of the column that gave the costs
     models : the kept ones, from the most missed; then the others, from the most useful
     """
 
@@ -62,4 +63,5 @@ class Explanation(Displayable):
     out_of_fold: bool
     models: tuple[ModelEffect, ...]
     no_interval_reason: str | None = None
+    cost_unit: str | None = None
     source: Source = field(default_factory=Source, repr=False)

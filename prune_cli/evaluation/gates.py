@@ -8,6 +8,7 @@ from numbers import Integral, Real
 
 from prune_cli.core.errors import InputError, OptionError
 from prune_cli.core.metrics import Metric
+from prune_cli.core.score_style import PERCENT, Style
 from prune_cli.core.scores import Scores
 from prune_cli.core.settings import Settings
 
@@ -86,6 +87,15 @@ class Gates:
         return self.confidence is not None or self.significant_only
 
 
+@dataclass(frozen=True)
+class _Gate:
+    """One limit in words: its flag and value, what to say if it is broken, and its unit."""
+
+    name: str
+    failure: str
+    style: Style
+
+
 @dataclass
 class GateChecker:
     """Applies the gates, and collects what each has to say.
@@ -105,15 +115,17 @@ class GateChecker:
     warnings: list[str] = field(default_factory=list)
 
     def check_scores(self, scores: Scores, metric: Metric) -> None:
+        style = Style.of_metric(metric)
         if (limit := self.gates.max_drop) is not None:
-            drop = measured_drop(scores, metric)
-            failure = f"{metric.label} is worse by {drop:.4g}; --max-drop is {limit:g}"
-            self._check(scores, REFERENCE, drop - limit, f"--max-drop {limit:g}", failure)
+            drop, allowed = measured_drop(scores, metric), style.flag_amount(limit)
+            worse = f"{metric.label} is worse by {style.amount(drop, limit)}"
+            gate = _Gate(f"--max-drop {allowed}", f"{worse}; --max-drop is {allowed}", style)
+            self._check(scores, REFERENCE, drop - limit, gate)
         if (limit := self.gates.min_score) is not None:
             score = float(scores.values[SELECTION])
-            gate = f"--min-score {limit:g}"
-            failure = f"{metric.label} {score:.4g} is worse than {gate}"
-            self._check(scores, None, metric.sign * (limit - score), gate, failure)
+            name = f"--min-score {style.flag_level(limit)}"
+            failure = f"{metric.label} {style.level(score, limit)} is worse than {name}"
+            self._check(scores, None, metric.sign * (limit - score), _Gate(name, failure, style))
 
     def check_cost(self, cost: Scores | None) -> None:
         if (limit := self.gates.max_mean_cost) is None:
@@ -122,7 +134,8 @@ class GateChecker:
             raise OptionError("--max-mean-cost needs a cascade, or a selection made with --costs.")
         mean = float(cost.values[0])
         failure = f"the mean cost is {mean:.6g}; --max-mean-cost is {limit:g}"
-        self._check(cost, None, mean - limit, f"--max-mean-cost {limit:g}", failure)
+        gate = _Gate(f"--max-mean-cost {limit:g}", failure, Style.of("cost"))
+        self._check(cost, None, mean - limit, gate)
 
     def check_changed(self, changed: Scores | None) -> None:
         """``changed`` holds the share of the predictions that differ from the baseline's."""
@@ -137,40 +150,40 @@ class GateChecker:
         if self.identical:
             changed = replace(changed, resolution=0.0)
         share = float(changed.values[0])
-        failure = f"{share:.2%} of the predictions change; --max-changed is {limit:g}"
-        self._check(changed, None, share - limit, f"--max-changed {limit:g}", failure)
+        shown, allowed = PERCENT.level(share, limit), PERCENT.flag_level(limit)
+        failure = f"{shown} of the predictions change; --max-changed is {allowed}"
+        gate = _Gate(f"--max-changed {allowed}", failure, PERCENT)
+        self._check(changed, None, share - limit, gate)
 
-    def _check(
-        self, scores: Scores, reference: int | None, excess: float, gate: str, failure: str
-    ) -> None:
+    def _check(self, scores: Scores, reference: int | None, excess: float, gate: _Gate) -> None:
         """Apply one limit. ``excess`` is how far the measured value lies beyond it."""
         confidence = self.gates.confidence
         if excess > scores.tie:
-            self.failures.append(failure)
+            self.failures.append(gate.failure)
         if confidence is None:
             margin = self.margin(scores, reference, 0.975)
             if abs(excess) + scores.tie < margin < math.inf:
                 self.warnings.append(
-                    f"{gate} lies inside the 95% interval, so other samples could well give the "
-                    "other result. Use more samples, or --confidence to pass only on the bound."
+                    f"{gate.name} lies inside the 95% interval, so other samples could well give "
+                    "the other result. Use more samples, or --confidence to pass only on the bound."
                 )
         elif excess <= scores.tie:
             self._check_bound(scores, reference, excess, gate, confidence)
 
     def _check_bound(
-        self, scores: Scores, reference: int | None, excess: float, gate: str, confidence: float
+        self, scores: Scores, reference: int | None, excess: float, gate: _Gate, confidence: float
     ) -> None:
         """The measured value keeps the limit. So must its one-sided bound."""
         margin = self.margin(scores, reference, confidence)
         if margin == math.inf:
             reason = self.why_no_interval(scores, reference)
-            self.undecided.append(f"--confidence cannot judge {gate}. {reason}")
+            self.undecided.append(f"--confidence cannot judge {gate.name}. {reason}")
             return
         if excess + margin <= scores.tie:
             return
         failure = (
-            f"these samples do not show {gate} with {100 * confidence:g}% confidence: the bound "
-            f"lies {excess + margin:.3g} beyond it"
+            f"these samples do not show {gate.name} with {100 * confidence:g}% confidence: the "
+            f"bound lies {gate.style.amount(excess + margin)} beyond it"
         )
         # A margin shrinks with the square root of the number of samples.
         if excess < -scores.tie and (times := (margin / excess) ** 2) < 1000:

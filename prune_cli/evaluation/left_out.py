@@ -10,6 +10,7 @@ import numpy as np
 from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
 from prune_cli.core.metrics.base import FastSearch
+from prune_cli.core.score_style import Style
 from prune_cli.core.scores import Z_95
 from prune_cli.core.selection import LeftOut
 from prune_cli.core.task import ByTask, Regression, Rounds, Task
@@ -72,7 +73,9 @@ class _Reasons:
             if gap > Z_95 * np.sqrt(self.distances[model, weakest] / self.training.counts.size):
                 return f"weak: {signed[model]:.1%} accurate, clearly below every kept model"
         elif gap > 0:
-            return f"weak: {metric.name} {metric.sign * signed[model]:.4g}, behind every kept model"
+            score = metric.sign * signed[model]
+            shown = Style.of_metric(metric, score).score(score)
+            return f"weak: {metric.name} {shown}, behind every kept model"
         cause = "adds too little" if self.has_room[model] else "no room in the budget"
         return f"{cause}: {self.likeness(twin, distance)}"
 

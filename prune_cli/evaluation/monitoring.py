@@ -58,6 +58,7 @@ def evaluate_without_labels(
         mean_cost=spending.mean_cost if spending else None,
         p95_cost=spending.p95_cost if spending and spending.exits else None,
         worst_cost=spending.worst_cost if spending and spending.exits else None,
+        cost_unit=selection.parameters.cost_unit,
         exits=watched_exits(selection, spending),
         changes=changes,
         failures=tuple(checker.failures),

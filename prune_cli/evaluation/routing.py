@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.branched_cascade import BranchedCascade
+from prune_cli.core.score_style import Style
 from prune_cli.core.splits import Blocks
 from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.evaluation.cross_validation import score_out_of_fold
@@ -53,8 +54,9 @@ class RoutedIfBetter(Selector):
                 if lead > 0 and _has_routes(with_routes):
                     fits[blocks].append(with_routes)
                     continue
-                moved = f"{data.metric.name} by {data.metric.sign * lead:+z.3g}"
-                reason = f"out of fold it moved {moved}"
+                style = Style.of_metric(data.metric)
+                moved = f"{style.change(data.metric.sign * lead)}{style.unit}"
+                reason = f"out of fold it moved {data.metric.name} by {moved}"
                 if lead > 0:
                     reason = "no route has a better cascade within the limits"
                 fits[blocks].append(_left_out(without, column, reason))

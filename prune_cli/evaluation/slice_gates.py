@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prune_cli.core.errors import examples
+from prune_cli.core.score_style import Style
 from prune_cli.core.tails import Tail
 from prune_cli.evaluation.gates import REFERENCE, GateChecker, measured_drop
 from prune_cli.evaluation.slices import Slice
@@ -23,7 +24,9 @@ def check_slices(
     checker: GateChecker, slices: Sequence[Slice], limit: float, flag: str
 ) -> list[bool | None]:
     """Whether each slice keeps the limit, or None where the gate cannot judge it."""
-    gate = f"{flag} {limit:g}"
+    if not slices:
+        return []
+    gate = f"{flag} {Style.of_metric(slices[0].metric).flag_amount(limit)}"
     verdicts = [_verdict(checker, each, limit, len(slices)) for each in slices]
     failed, excused, empty, unscored, unbounded = [], [], [], [], []
     for each, passed in zip(slices, verdicts, strict=True):
@@ -90,8 +93,10 @@ def _failure(checker: GateChecker, each: Slice, limit: float, flag: str) -> tupl
     """The slice's drop, by which failures are listed, and its message."""
     assert each.scores is not None
     drop, confidence = measured_drop(each.scores, each.metric), checker.gates.confidence
-    worse = f"is worse by {drop:.4g}"
+    style = Style.of_metric(each.metric)
+    worse = f"is worse by {style.amount(drop, limit)}"
     if confidence is not None and drop <= limit + each.scores.tie:
-        worse = f"may be worse by {drop + checker.margin(each.scores, REFERENCE, confidence):.4g}"
+        bound = drop + checker.margin(each.scores, REFERENCE, confidence)
+        worse = f"may be worse by {style.amount(bound, limit)}"
     where = f"where {each.name} ({each.samples:,} samples)"
-    return drop, f"{each.metric.label} {worse} {where}; {flag} is {limit:g}"
+    return drop, f"{each.metric.label} {worse} {where}; {flag} is {style.flag_amount(limit)}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from prune_cli.core.arrays import Array, ratio
 from prune_cli.core.budget import Budget
+from prune_cli.core.score_style import Style
 from prune_cli.core.splits import Blocks
 from prune_cli.diversity.counts import RequiredStatistics
 from prune_cli.evaluation.cross_validation import instability, losses_to_first
@@ -105,8 +106,9 @@ class Tolerance(Selector):
             else:
                 chosen[blocks] = safe or fits[blocks][0]
                 kept = self.fallback_words if safe else "the best that the budget allows"
+                tolerance = Style.of_metric(data.metric).flag_amount(self.tolerance)
                 warnings[blocks] = (
-                    f"No {self.noun} came within --tolerance {self.tolerance:g} with "
+                    f"No {self.noun} came within --tolerance {tolerance} with "
                     f"{self.confidence:.0%} confidence; this is {kept}. {advice}"
                 ).strip()
             if chosen[blocks].rough:

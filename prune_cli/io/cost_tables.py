@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from prune_cli.core.errors import OptionError
-from prune_cli.core.names import find_name
+from prune_cli.core.names import find_name, name_key
 from prune_cli.core.settings import CostLimit
 from prune_cli.io.tables import model_values
 
@@ -34,12 +34,22 @@ def cost_settings(
         found = {"costs": values("per_row"), "call_costs": values(per_call)}
     else:
         found["costs"] = values(columns[0] if columns else per_row)
+        if unit := _unit(numbers.column_names, columns):
+            found["cost_unit"] = unit
     if columns[1:]:
         found["limits"] = tuple(map(CostLimit, columns[1:], map(values, columns[1:]), limits[1:]))
     if needs:
         steps = zip(found["costs"], map(_steps, table[needs].to_pylist()), strict=True)
         found["needs"] = {name: own for name, own in steps if own} or None
     return found
+
+
+def _unit(names: Sequence[str], chosen: Sequence[str]) -> str | None:
+    """The name of the column of costs, such as ``latency_ms``, if it says anything."""
+    candidates = chosen[:1] or [name for name in names if name_key(name) != "model"]
+    if len(candidates) != 1 or name_key(candidates[0]) in ("cost", "costs", "per_row"):
+        return None
+    return candidates[0]
 
 
 def _steps(cell: Any) -> tuple[str, ...]:

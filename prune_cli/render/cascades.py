@@ -20,7 +20,7 @@ Rows = list[list[str]]
 # Two mean costs that differ by more than this share get an explanation.
 _NOTABLE_GAP = 0.1
 _BASELINES = {
-    "best-single": "Best single model",
+    "best-single": "Best single model of each fold",
     "blend": "Fixed subset (blend)",
     "best-single-within": "Best model within the limit",
     "best-mix": "Best random mix of two",
@@ -64,7 +64,9 @@ def show_cascade(cascade: Cascade, width: int) -> Iterator[RenderableType]:
         yield Text("No estimate was made. Use --folds 5, or `prune evaluate` on other samples.")
         return
     header, *rows = estimate_rows(cascade)
-    yield text.table(header, rows)
+    yield text.table([*header[:-1], text.two_lines(header[-1], after="difference")], rows)
+    if note := wording.best_single_note(cascade):
+        yield Text(note, "dim")
     if estimate.no_interval_reason:
         yield Text(estimate.no_interval_reason)
     if note := fixed_subset_note(cascade):
@@ -159,10 +161,9 @@ def spending(mean: float, p95: float | None, worst: float | None) -> str:
 
 def cost_notes(cascade: Cascade) -> Iterator[str]:
     """What the mean cost assumes, and why the estimate may give another."""
-    settings, estimate = cascade.parameters, cascade.estimate
-    if settings.call_costs:
-        rows = text.counted(settings.serving_batch or 1, "row")
-        yield f"Costs are for calls of {rows} (--serving-batch)."
+    estimate = cascade.estimate
+    if unit := wording.cost_unit(cascade):
+        yield unit
     if cascade.mean_cost_aim is not None:
         yield (
             f"It was fitted to a mean cost of {cost(cascade.mean_cost_aim)}, because one fitted to "
@@ -220,8 +221,7 @@ def estimate_rows(cascade: Cascade) -> Rows:
     metric = text.metric_title(
         estimate.metric, estimate.minimize, cascade.parameters.positive_class
     )
-    lead = "Cascade's difference\n(95% interval)"
-    rows = [["Out of fold", metric, "Mean cost", lead]]
+    rows = [["Out of fold", metric, "Mean cost", wording.difference_heading("Cascade", style)]]
     rows.append(["Cascade", style.score(estimate.selection), cost(estimate.mean_cost or 0), ""])
 
     def add(name: str, score: float, spent: float | None, interval: str) -> None:
@@ -239,13 +239,12 @@ def estimate_rows(cascade: Cascade) -> Rows:
         turned = baseline.interval and (-baseline.interval[1], -baseline.interval[0])
         is_reference = (baseline.name, estimate.reference) == ("best-single", "best")
         interval = own_interval if is_reference else f"({style.span(turned)})"
-        name = " ".join([_BASELINES.get(baseline.name, baseline.name), *_named(baseline.models)])
+        name = _BASELINES.get(baseline.name, baseline.name)
+        # The folds may pick different best models, so no one model has this row's figures.
+        if baseline.name != "best-single":
+            name += "".join(f" ({model})" for model in baseline.models)
         add(name, baseline.score, baseline.cost, interval)
     return rows
-
-
-def _named(models: Sequence[str]) -> list[str]:
-    return [f"({name})" for name in models]
 
 
 def fixed_subset_note(cascade: Cascade) -> str:

@@ -39,7 +39,7 @@ def _standing_rows(comparison: Comparison) -> Rows:
         [
             "Method",
             "Score",
-            "Difference from the full pool",
+            "Points above the full pool" if style.share else "Difference from the full pool",
             "Mean size",
             "Mean rank",
             *["Seconds"] * timed,

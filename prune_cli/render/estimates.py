@@ -46,33 +46,17 @@ def show_estimate(selection: Selection) -> Iterator[RenderableType]:
     if note := size_limit_note(selection):
         yield text.literal(note)
         yield ""
-    yield from _baselines(selection, estimate.selection, metric, style)
+    yield from _baselines(selection)
     yield from _curve(selection, metric, style)
 
 
-def _baselines(
-    selection: Selection, score: float, metric: str, style: Style
-) -> Iterator[RenderableType]:
+def _baselines(selection: Selection) -> Iterator[RenderableType]:
     if not selection.baselines:
         return
-    rows = []
-    for baseline in selection.baselines:
-        name = wording.BASELINES.get(baseline.name, baseline.name)
-        if baseline.models and selection.parameters.max_cost is not None:
-            name += " within the limit"
-        name += "".join(f" ({model})" for model in baseline.models)
-        # A baseline records its own lead over the selection.
-        turned = baseline.interval and (-baseline.interval[1], -baseline.interval[0])
-        difference = f"{style.change(score - baseline.score)} ({style.span(turned)})"
-        rows.append([name, style.score(baseline.score), difference])
-    against = "Selection's difference\n(95% interval)"
-    yield text.table(["Simple rules, out of fold", metric, against], rows)
-    if any(baseline.name == "best-single" for baseline in selection.baselines):
-        yield Text(
-            "The best single model is chosen again in each fold and scored out of fold, so its "
-            "score here can differ from the best model's own.",
-            "dim",
-        )
+    header, *rows = wording.baseline_rows(selection)
+    yield text.table([*header[:-1], text.two_lines(header[-1], after="difference")], rows)
+    if note := wording.best_single_note(selection):
+        yield Text(note, "dim")
     yield ""
 
 

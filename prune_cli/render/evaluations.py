@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from rich.console import RenderableType
@@ -29,13 +29,15 @@ def show_evaluation(result: Evaluation, width: int) -> Iterator[RenderableType]:
         yield ""
         yield text.table(header, rows)
     if result.parameters.asked:
-        yield Text(f"\n{_verdict(result)}", "bold green" if result.passed else "bold red")
+        yield Text(f"\n{_limits(result)}")
+        yield Text(_verdict(result), "bold green" if result.passed else "bold red")
 
 
 def evaluation_markdown(result: Evaluation) -> str:
     paragraphs = [
         f"### prune evaluate: {_verdict(result)}",
         "\n".join(f"- {markdown.escape(failure)}" for failure in result.failures),
+        markdown.escape(_limits(result)) if result.parameters.asked else "",
         markdown.table(_score_rows(result)) if result.metric else "",
         *map(markdown.escape, _sentences(result)),
         *map(markdown.table, slice_tables(result)),
@@ -49,6 +51,21 @@ def _verdict(result: Evaluation) -> str:
     if not result.parameters.asked:
         return "Nothing was gated"
     return "Passed" if result.passed else "Failed"
+
+
+def _limits(result: Evaluation) -> str:
+    """Each limit as it was typed, and in the unit of the tables."""
+    gates, style = result.parameters, _style(result)
+    limits: list[tuple[str, float | None, Callable[[float], str]]] = [
+        ("--max-drop", gates.max_drop, style.flag_amount),
+        ("--min-score", gates.min_score, style.flag_level),
+        ("--max-class-drop", gates.max_class_drop, PERCENT.flag_amount),
+        ("--max-slice-drop", gates.max_slice_drop, style.flag_amount),
+        ("--max-mean-cost", gates.max_mean_cost, "{:g}".format),
+        ("--max-changed", gates.max_changed, PERCENT.flag_level),
+    ]
+    given = [f"{flag} {shown(value)}" for flag, value, shown in limits if value is not None]
+    return f"Limits: {', '.join(given)}"
 
 
 def _reference(result: Evaluation) -> str:
@@ -93,6 +110,8 @@ def _sentences(result: Evaluation) -> Iterator[str]:
         yield cascades.spending(result.mean_cost, result.p95_cost, result.worst_cost)
     if result.changes:
         yield from _change_sentences(result.changes)
+    if result.mean_cost is not None and result.cost_unit:
+        yield f"Costs are in {result.cost_unit}."
     unchecked = result.overlap is not None and result.overlap.checked == "fingerprint"
     if unchecked and result.parameters.on_scores:
         yield "Rows were not compared with those that chose the selection. --preds gives those."
@@ -144,10 +163,8 @@ def _slice_rows(result: Evaluation, slices: Sequence[SliceScore]) -> Rows:
     if rest := len(ranked) - len(rows):
         rows.append([f"and {rest:,} more", *[""] * 5])
     title = f"{metric} by {slices[0].column}"
-    return [
-        [title, "Samples", "Selection", _reference(result), "Difference", "95% interval"],
-        *rows,
-    ]
+    difference = "Difference, points" if style.share else "Difference"
+    return [[title, "Samples", "Selection", _reference(result), difference, "95% interval"], *rows]
 
 
 def _slice_row(each: SliceScore, style: Style) -> list[str]:

@@ -45,6 +45,8 @@ def basis(found: Explanation) -> str:
 
 def footnote(found: Explanation) -> str:
     unit = f"Changes are in{_style(found).unit or ' the units of the metric'}."
+    if found.cost_unit:
+        unit += f" Costs are in {found.cost_unit}."
     intervals = "The 95% intervals hold for all models at once, and * marks a change beyond chance."
     return f"{unit} {found.no_interval_reason or intervals}"
 

@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from prune_cli.core.rules import MarginSum
+from prune_cli.core.score_style import Style
 from prune_cli.core.task import get_task
 from prune_cli.estimators.shrink_report import ShrinkReport
 from prune_cli.render import text
@@ -35,8 +36,11 @@ def show_shrink_report(report: ShrinkReport, width: int) -> Iterator[RenderableT
         return
     if checked.scores:
         header = [f"On {checked.samples:,} samples", "Before", "Selection", "After"]
-        scores = [(s.metric, (s.before, s.selection, s.after)) for s in checked.scores]
-        yield text.table(header, [[name, *map("{:#.4g}".format, row)] for name, row in scores])
+        scores = []
+        for each in checked.scores:
+            shown = Style.of(each.metric, each.before).score
+            scores.append([each.metric, *map(shown, (each.before, each.selection, each.after))])
+        yield text.table(header, scores)
         yield ""
     if checked.monotone:
         held, total = sum(checked.monotone.values()), len(checked.monotone)

@@ -82,6 +82,5 @@ def _cost(selection: Selection) -> Iterator[RenderableType]:
         whole = sum(member.cost or 0 for member in selection.pool)
     if whole:
         yield Text(f"Cost {cost:,.6g} of the pool's {whole:,.6g} ({cost / whole:.0%})")
-    if selection.parameters.call_costs:
-        rows = text.counted(selection.parameters.serving_batch or 1, "row")
-        yield Text(f"Costs are for calls of {rows} (--serving-batch).", "dim")
+    if unit := wording.cost_unit(selection):
+        yield text.literal(unit, "dim")

@@ -42,6 +42,11 @@ def samples(source: Source) -> str:
     return counted(source.samples, "sample") + effective
 
 
+def two_lines(header: str, after: str) -> str:
+    """A long heading, broken after a word so that its column stays narrow."""
+    return header.replace(f"{after} ", f"{after}\n", 1)
+
+
 def _lines(header: str) -> Text:
     return Text("\n").join(map(literal, header.split("\n")))
 

@@ -20,6 +20,10 @@ BASELINES = {
     "random": "As many at random",
     "first-rounds": "As many first rounds",
 }
+BEST_SINGLE_NOTE = (
+    "The best single model is chosen again in each fold and scored out of fold, so its figures "
+    "here can differ from the best model's own."
+)
 _MOST_THRESHOLDS = 8
 
 
@@ -35,6 +39,62 @@ def folds(selection: Selection, estimate: Estimate) -> str:
     if kind == Stratified.name:
         kind = selection.task_type.words.folds
     return " ".join(filter(None, (str(estimate.folds), kind, "folds")))
+
+
+def cost_unit(selection: Selection) -> str:
+    """A sentence on what the costs count, or nothing if there are no costs."""
+    settings = selection.parameters
+    if settings.call_costs:
+        rows = text.counted(settings.serving_batch or 1, "row")
+        return (
+            f"Costs are for calls of {rows} (--serving-batch), in microseconds if --write-costs "
+            "measured them."
+        )
+    if settings.cost_unit:
+        return f"Costs are in {settings.cost_unit}."
+    costs = {model.cost for model in selection.pool}
+    if costs <= {None}:
+        return ""
+    if costs == {1}:
+        return "Each model costs 1, so a cost is a number of models."
+    if settings.costs:
+        return "Costs are in the unit of --costs."
+    return "Costs are in the unit of the predictions' own cost column."
+
+
+def difference_heading(subject: str, style: Style) -> str:
+    """
+    >>> difference_heading("Cascade", Style.of("accuracy"))
+    "Cascade's difference in points (95% interval)"
+    """
+    unit = f" in{style.unit}" if style.unit else ""
+    return f"{subject}'s difference{unit} (95% interval)"
+
+
+def baseline_rows(selection: Selection) -> list[list[str]]:
+    """Each simple rule's score out of fold, and the selection's score less that one."""
+    estimate, settings = selection.estimate, selection.parameters
+    assert estimate is not None
+    style = Style.of(estimate.metric, estimate.selection, estimate.interval)
+    metric = metric_label(estimate.metric, settings.positive_class)
+    rows = [["Simple rules, out of fold", metric, difference_heading("Selection", style)]]
+    for baseline in selection.baselines:
+        name = BASELINES.get(baseline.name, baseline.name)
+        if baseline.models and settings.max_cost is not None:
+            name += f" within the limit ({', '.join(baseline.models)})"
+        elif baseline.models:
+            # The folds may pick different best models, so no one model has this row's figures.
+            name += " of each fold"
+        # A baseline records its own lead over the selection.
+        turned = baseline.interval and (-baseline.interval[1], -baseline.interval[0])
+        difference = f"{style.change(estimate.selection - baseline.score)} ({style.span(turned)})"
+        rows.append([name, style.score(baseline.score), difference])
+    return rows
+
+
+def best_single_note(selection: Selection) -> str:
+    shown = any(baseline.name == "best-single" for baseline in selection.baselines)
+    return BEST_SINGLE_NOTE if shown else ""
 
 
 def fitted(selection: Selection) -> Iterator[str]:

@@ -55,7 +55,7 @@ def test_the_report(prune, made):
         "report", "--selection", "cascade.json", "--test", "test.parquet", "-o", "-"
     ).stdout
     assert 'id="exits"' in page and 'id="curve"' in page and 'id="diversity"' not in page
-    assert "difference (95% interval)</th>" in page
+    assert "difference in points (95% interval)</th>" in page
     assert "&lt;b&gt;[red]" in page and "<b>[red]" not in page
 
 

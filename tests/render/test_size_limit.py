@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from prune_cli import from_arrays, save, select
+from prune_cli import from_arrays, report, save, select
 from prune_cli.render.size_limit import size_limit_note
-from tests.cli.shell import shell
 
 RNG = np.random.default_rng(0)
 TARGETS = 3 * RNG.normal(size=400)
@@ -35,8 +34,13 @@ def test_it_is_silent_where_more_models_are_worse():
     )
 
 
-def test_the_summary_prints_it(tmp_path):
-    save(select(POOL), tmp_path / "s.json")
-    assert (
-        "The default size limit cost" in shell("prune show s.json --format table", tmp_path).stdout
-    )
+def test_every_view_gives_it(prune, tmp_path):
+    selection = select(POOL)
+    save(selection, tmp_path / "s.json")
+    views = {
+        "terminal": prune("show", tmp_path / "s.json", "--format", "table").stdout,
+        "markdown": prune("show", tmp_path / "s.json", "--format", "markdown").stdout,
+        "notebook": selection._repr_html_(),
+        "report": report(POOL, selection=selection).html,
+    }
+    assert [name for name, view in views.items() if "The default size limit cost" not in view] == []

@@ -14,6 +14,7 @@ from prune_cli.render import cascades, decision, explanations, model_rows, text,
 from prune_cli.render.evaluations import slice_tables
 from prune_cli.render.report import canvas, cascade_plots, graph_plots, pool_plots, score_plots
 from prune_cli.render.report.report_data import CURVE_ESTIMATOR, ReportData
+from prune_cli.render.size_limit import size_limit_note
 
 
 def render_page(data: ReportData) -> str:
@@ -46,6 +47,7 @@ def render_page(data: ReportData) -> str:
         text=text,
         wording=wording,
         slice_tables=slice_tables,
+        size_limit_note=size_limit_note,
         estimator=CURVE_ESTIMATOR,
         version=version("ensemble-prune"),
     )
