@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from tests.cli.shell import PRUNE
-from tests.pools import SAMPLES, named, soft_pool, write
-from tests.test_docs import blocks
+from tests.pools import named, soft_pool, write
 
 SCORES, LABELS = soft_pool(4, 800, 2)
 
@@ -62,11 +61,3 @@ def test_a_failure_is_said_once_with_what_changed(prune, folder):
     document = prune.json(*words.split(), "json", code=1)
     assert document["difference"] == document["selection"] - document["baseline"]
     assert document["slices"][0].keys() >= {"column", "value", "samples", "difference", "interval"}
-
-
-def test_the_manuals_example_prints_what_it_shows(prune, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "sample_data").symlink_to(SAMPLES)
-    select, gate = (line.split()[1:] for line in blocks("docs/gates.md", "sh")[0].splitlines())
-    prune(*select, "--folds", 0)
-    assert prune(*gate, "--format", "table").stdout == blocks("docs/gates.md", "text")[0]

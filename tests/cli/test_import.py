@@ -6,8 +6,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from tests.cli.shell import shell
-from tests.pools import ROOT, soft_pool
+from tests.pools import soft_pool
 
 GOOD = "id,label,pred\n01,0,0.2\n02,1,0.9\n"
 
@@ -19,24 +18,6 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 def blend(models, outputs):
     return sum(model["weight"] * outputs[int(model["name"][1:])] for model in models)
-
-
-def test_the_kaggle_job_in_the_manual(prune, tmp_path):
-    scores, labels = soft_pool(4, 260, 2)
-    ids = [f"{n:05d}" for n in range(260)]
-    for m in range(4):
-        frame = pd.DataFrame({"id": ids, "target": labels, "pred": scores[m, :, 1]})
-        frame[:200].sample(frac=1, random_state=m).to_csv(f"oof_m{m}.csv", index=False)
-        test = frame[200:].drop(columns="target").rename(columns={"pred": "target"})
-        test.sample(frac=1, random_state=m).to_csv(f"test_m{m}.csv", index=False)
-    job = (ROOT / "docs/importing.md").read_text().split("## A Kaggle job")[1].split("```")[1]
-    commands = job.splitlines()[1:]
-    done = shell(" && ".join(commands), tmp_path)
-    assert (len(commands), done.returncode) == (4, 0), done.stderr
-    kept = pd.read_json("selection.json", typ="series")["models"]
-    result = pd.read_csv("submission.csv", dtype={"id": str}).sort_values("id")
-    assert result["id"].tolist() == ids[200:]
-    np.testing.assert_allclose(result["prob_1"], blend(kept, scores[:, 200:, 1]), atol=1e-6)
 
 
 @pytest.mark.parametrize(

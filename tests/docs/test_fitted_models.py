@@ -1,15 +1,15 @@
-"""The examples of docs/models.md and docs/training.md do what their pages say."""
+"""The pages that start from fitted models, or train them."""
 
-import json
 import pickle
 import re
-import shlex
 from pathlib import Path
 
 import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
@@ -19,55 +19,14 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import prune_cli
 from prune_cli.estimators import refit
-from tests.test_docs import blocks
+from tests.docs.page import Page
+from tests.docs.stand_ins import write_tables
 
-MODELS = "docs/models.md"
-TRAINING = "docs/training.md"
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def digits():
-    """Features and labels of three digits, as training, validation and test samples."""
-    X, y = load_digits(n_class=3, return_X_y=True, as_frame=True)
-    return {
-        name: (X.iloc[start::3, 16:32], y.iloc[start::3])
-        for start, name in enumerate(("train", "val", "test"))
-    }
-
-
-@pytest.fixture(scope="module")
-def forest(digits):
-    return RandomForestClassifier(12, random_state=0).fit(*digits["train"])
-
-
-@pytest.fixture(scope="module")
-def models(digits, forest):
-    return {
-        "forest": forest,
-        "linear": LogisticRegression(max_iter=500).fit(*digits["train"]),
-        "neighbors": KNeighborsClassifier().fit(*digits["train"]),
-    }
-
-
-def commands(page, number):
-    """The arguments of each command in one of the page's shell blocks."""
-    lines = blocks(page, "sh")[number].replace("\\\n", "").splitlines()
-    assert all(line.startswith("prune ") for line in lines)
-    return [shlex.split(line)[1:] for line in lines]
-
-
-def write_tables(parts, target):
-    for name, (X, y) in parts.items():
-        X.assign(**{target: y}).to_csv(f"{name}.csv", index=False)
+pytestmark = pytest.mark.usefixtures("clone")
 
 
 def kept_names():
-    return [model["name"] for model in json.loads(Path("selection.json").read_text())["models"]]
+    return prune_cli.load("selection.json").names
 
 
 def applied(prune, pool):
@@ -76,8 +35,28 @@ def applied(prune, pool):
     return pd.read_parquet("applied.parquet")["prediction"].tolist()
 
 
-def test_a_folder_of_models_becomes_one_file(prune, digits, models):
-    xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
+def test_models(prune, monkeypatch):
+    X, y = load_digits(return_X_y=True, as_frame=True)
+    rows = np.split(np.random.default_rng(0).permutation(len(y)), [900, 1400])
+    parts = zip(("train", "val", "test"), rows, strict=True)
+    digits = {name: (X.iloc[own], y.iloc[own]) for name, own in parts}
+    write_tables(digits, "digit")
+    models = {
+        "forest": RandomForestClassifier(random_state=0).fit(*digits["train"]),
+        "linear": LogisticRegression(tol=0.01).fit(*digits["train"]),
+        "neighbors": KNeighborsClassifier(15).fit(*digits["train"]),
+    }
+    monkeypatch.setattr(refit, "MIXED_ROWS", 2_000)
+
+    with Page("docs/models.md", same_figures=False) as page:
+        a_folder_of_models_becomes_one_file(page, prune, digits, models)
+        a_dict_of_models_becomes_a_voting_classifier(page, digits, models)
+        one_forest_becomes_a_smaller_forest(page, prune, digits, models["forest"])
+        a_booster_that_was_trained_on_a_sparse_matrix(page)
+        a_forest_is_refitted_within_its_bytes(page)
+
+
+def a_folder_of_models_becomes_one_file(page, prune, digits, models):
     Path("models").mkdir()
     for name, model in models.items():
         joblib.dump(model, f"models/{name}.joblib")
@@ -85,9 +64,8 @@ def test_a_folder_of_models_becomes_one_file(prune, digits, models):
     booster.save_model("models/xgboost.json")
     booster = lightgbm.LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1).fit(*digits["train"])
     booster.booster_.save_model("models/lightgbm.txt")
-    write_tables(digits, "digit")
 
-    extracted, _, shrunk = (prune(*command) for command in commands(MODELS, 0))
+    extracted, _, shrunk = page.run("prune extract models/")
 
     X_val, _ = digits["val"]
     kept, ensemble = kept_names(), joblib.load("ensemble.joblib")
@@ -98,13 +76,13 @@ def test_a_folder_of_models_becomes_one_file(prune, digits, models):
     assert b"prune_cli" not in Path("ensemble.joblib").read_bytes()
 
 
-def test_a_dict_of_models_becomes_a_voting_classifier(digits, models):
+def a_dict_of_models_becomes_a_voting_classifier(page, digits, models):
     X_val, y_val = digits["val"]
-    names = {"models": models, "X_val": X_val, "y_val": y_val}
+    page.names |= {"models": models, "X_val": X_val, "y_val": y_val}
 
-    exec(blocks(MODELS, "python")[0], names)
+    page.run("prune_cli.shrink")
 
-    selection, ensemble = names["selection"], names["ensemble"]
+    selection, ensemble = page.names["selection"], page.names["ensemble"]
     assert isinstance(ensemble, VotingClassifier)
     expected = np.average(
         [models[name].predict_proba(X_val) for name in selection.names],
@@ -114,27 +92,21 @@ def test_a_dict_of_models_becomes_a_voting_classifier(digits, models):
     np.testing.assert_allclose(ensemble.predict_proba(X_val), expected, atol=1e-6)
 
 
-def test_one_forest_becomes_a_smaller_forest(prune, digits, forest):
+def one_forest_becomes_a_smaller_forest(page, prune, digits, forest):
     joblib.dump(forest, "forest.joblib")
-    write_tables(digits, "digit")
-    extract, select, shrink = commands(MODELS, 1)
 
-    prune(*extract)
-    prune(*select)
-    report = prune(*shrink, "--format", "table").stdout
+    *_, shrunk = page.run("prune extract forest.joblib")
 
     small = joblib.load("small.joblib")
     assert isinstance(small, RandomForestClassifier)
     assert len(small) == len(kept_names()) < len(forest)
     assert small.predict(digits["val"][0]).tolist() == applied(prune, "val.parquet")
     before, after = (model.score(*digits["test"]) for model in (forest, small))
-    assert re.search(rf"Members +{len(forest)} +{len(small)} ", report)
-    assert re.search(rf"accuracy +{before:.4f} +{after:.4f} +{after:.4f}", report)
+    assert re.search(rf"Members +{len(forest)} +{len(small)} ", shrunk.stdout)
+    assert re.search(rf"accuracy +{before:.2%} +{after:.2%} +{after:.2%}", shrunk.stdout)
 
 
-@pytest.mark.parametrize("number", [0, 1], ids=["sparse matrix", "zeros missing"])
-def test_a_booster_that_was_trained_on_a_sparse_matrix(prune, number):
-    xgboost = pytest.importorskip("xgboost")
+def a_booster_that_was_trained_on_a_sparse_matrix(page):
     X = np.random.default_rng(0).integers(2, size=(300, 4)).astype(float)
     y = (X[:, :3].sum(axis=1) > 1).astype(int)
     booster = xgboost.XGBClassifier(n_estimators=5, n_jobs=1)
@@ -144,19 +116,18 @@ def test_a_booster_that_was_trained_on_a_sparse_matrix(prune, number):
     pd.DataFrame({"label": y_val}).to_csv("val_labels.csv", index=False)
     write_tables({"val": (pd.DataFrame(X_val, columns=list("abcd")), y_val)}, "churn")
 
-    prune(*commands(MODELS, 2)[number])
+    page.run("--zeros missing", replacing={"val_labels.csv -o val": "val_labels.csv -o sparse"})
 
     # The rounds' margins add up to the model's own on the sparse matrix, and not on the array.
-    rounds = pd.read_parquet("val.parquet").filter(regex="^round")
-    total = rounds.sum(axis=1).to_numpy()
     right = booster.predict(sparse.csr_matrix(X_val), output_margin=True)
     misread = booster.predict(X_val, output_margin=True)
     assert np.ptp(right - misread) > 1
-    np.testing.assert_allclose(total - total[0], right - right[0], atol=1e-5)
+    for path in ("sparse.parquet", "val.parquet"):
+        total = pd.read_parquet(path).filter(regex="^round").sum(axis=1).to_numpy()
+        np.testing.assert_allclose(total - total[0], right - right[0], atol=1e-5)
 
 
-def test_a_forest_is_refitted_within_its_bytes(prune, monkeypatch):
-    monkeypatch.setattr(refit, "MIXED_ROWS", 2_000)
+def a_forest_is_refitted_within_its_bytes(page):
     # Noisy labels grow trees large enough that the page's limit has to cut them.
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(5_000, 3)), columns=list("abc"))
@@ -169,38 +140,45 @@ def test_a_forest_is_refitted_within_its_bytes(prune, monkeypatch):
     joblib.dump(forest, "forest.joblib")
     prune_cli.save(selection, "selection.json")
     test = X_test[200:], y_test[200:]
-    write_tables({"train": (X_train, y_train), "test": test}, "species")
+    write_tables({"train": (X_train, y_train), "test": test}, "digit")
 
-    (command,) = commands(MODELS, 3)
-    report = prune(*command, "--format", "table").stdout
+    (shrunk,) = page.run("--refit")
 
     tiny = joblib.load("tiny.joblib")
     assert Path("tiny.joblib").stat().st_size <= 500_000
     assert (type(tiny), len(tiny)) == (RandomForestClassifier, 5)
     np.testing.assert_allclose(tiny.predict_proba(test[0]).sum(axis=1), 1)
     assert tiny.score(*test) > forest.score(*test) - 0.05
-    assert re.search(rf"accuracy .* {tiny.score(*test):.4f}", report)
+    assert re.search(rf"accuracy .* {tiny.score(*test):.2%}", shrunk.stdout)
 
 
-def test_from_a_table_to_a_small_forest(prune):
+def test_training(prune):
     X, y = load_wine(return_X_y=True, as_frame=True)
     write_tables({"wine": (X, y)}, "cultivar")
+    with Page("docs/training.md") as page:
+        trained, *_ = page.run("prune train")
+        assert trained.stderr == page.shown
+        small = pickle.loads(Path("small.pkl").read_bytes())
+        assert len(small.estimators_) == len(kept_names()) < 100
+        test_rows = pd.read_parquet("test.parquet")["id"]
+        assert small.predict(X.iloc[test_rows]).tolist() == applied(prune, "test.parquet")
 
-    trained, *_ = [prune(*command) for command in commands(TRAINING, 0)]
+        page.run("BoostedSVM")
+        X, y, model, portable = (page.names[name] for name in ("X", "y", "model", "portable"))
+        assert model.score(X, y) > 0.9
+        assert len(page.names["reduced"]) < len(X) / 2
+        assert set(y[model.important_rows_]) == set(y)
+        assert portable.predict(X).tolist() == model.predict(X).tolist()
+        assert b"prune_cli" not in pickle.dumps(portable)
 
-    assert trained.stderr == blocks(TRAINING, "text")[0]
-    small = pickle.loads(Path("small.pkl").read_bytes())
-    assert len(small.estimators_) == len(kept_names()) < 100
-    test_rows = pd.read_parquet("test.parquet")["id"]
-    assert small.predict(X.iloc[test_rows]).tolist() == applied(prune, "test.parquet")
 
-
-def test_the_boosted_svm_in_python():
-    exec(blocks(TRAINING, "python")[0], names := {})
-
-    X, y, model, portable = (names[name] for name in ("X", "y", "model", "portable"))
-    assert model.score(X, y) > 0.9
-    assert len(names["reduced"]) < len(X) / 2
-    assert set(y[model.important_rows_]) == set(y)
-    assert portable.predict(X).tolist() == model.predict(X).tolist()
-    assert b"prune_cli" not in pickle.dumps(portable)
+def test_the_scikit_learn_estimators():
+    with Page("docs/scikit-learn.md") as page:
+        (first,) = page.run("PrunedClassifier")
+        assert first.stdout == page.shown
+        prefixes = {"GridSearchCV": "candidate_", "optuna": "trial_", "prefit": "epoch_"}
+        for words, prefix in prefixes.items():
+            page.run(words)
+            model, X, y = (page.names[name] for name in ("model", "X", "y"))
+            assert all(name.startswith(prefix) for name in model.named_estimators_)
+            assert model.predict(X).shape == y.shape
