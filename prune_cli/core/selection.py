@@ -172,11 +172,15 @@ class Selection(Displayable):
 
     def serving_spec(self) -> dict[str, Any]:
         """All that `predict` needs, as plain data."""
-        return {
+        spec = {
             **{name: getattr(self, name) for name in _SERVED},
             "votes": not RULES[self.combine].reads_scores,
             "models": [self._served_model(model) for model in self.models],
         }
+        needs = self.parameters.needs or {}
+        if shared_steps := {name: len(needs[name]) for name in self.names if needs.get(name)}:
+            spec["shared_steps"] = shared_steps
+        return spec
 
     def output_kind(self, model: WeightedModel) -> OutputKind:
         """What a model returns. Where a document does not say, it is what its rule combines."""

@@ -21,11 +21,22 @@ from prune_cli.core.serving import (
     estimators,
     outputs,
     rows,
+    shared_steps,
 )
 from prune_cli.core.task import get_task
 
 # Each imports only numpy, the standard library and those before it.
-_MODULES = (arithmetic, rows, estimators, outputs, ensembles, answers, answer_cascades, branches)
+_MODULES = (
+    arithmetic,
+    rows,
+    estimators,
+    shared_steps,
+    outputs,
+    ensembles,
+    answers,
+    answer_cascades,
+    branches,
+)
 
 # Nothing of the user's enters the file but `spec`, as a literal.
 _TEMPLATE = '''\

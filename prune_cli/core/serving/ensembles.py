@@ -21,7 +21,8 @@ from prune_cli.core.arithmetic import (
     walk,
 )
 from prune_cli.core.serving.outputs import ClassCodes, ModelReader
-from prune_cli.core.serving.rows import count_rows, take_rows
+from prune_cli.core.serving.rows import count_rows
+from prune_cli.core.serving.shared_steps import ModelInputs, SharedSteps
 
 
 def _one_row(values: Any) -> Array | None:
@@ -42,6 +43,7 @@ class Server:
     ) -> None:
         self.spec, self.task, self.rule = spec, task, rule
         self.readers = [ModelReader(model, spec, task) for model in spec["models"]]
+        self.shared_steps = SharedSteps(spec.get("shared_steps", {}))
         self.classes = self.readers[0].classes
         self.class_array = _class_array(self.classes)
         # Predicted classes are counted, and never spread over a column for each class.
@@ -74,10 +76,10 @@ class SelectionServer(Server):
             self.base_margin = ModelReader({"name": "base_margin", "kind": "margins"}, spec, task)
 
     def predict(self, models: Any, X: Any) -> dict[str, Any]:
-        n_rows = count_rows(X)
+        n_rows, given = count_rows(X), ModelInputs(self.shared_steps, models, X)
         if self.counts_votes:
-            return {"prediction": self._voted(models, X, n_rows)}
-        scores = np.stack([reader.scores(models, X, n_rows) for reader in self.readers])
+            return {"prediction": self._voted(given, n_rows)}
+        scores = np.stack([each.scores(*given.of(each.name), n_rows) for each in self.readers])
         if self.spec["votes"]:
             scores = self.task.decide(scores)
         inputs = self.inputs
@@ -91,10 +93,10 @@ class SelectionServer(Server):
             return {"prediction": decisions, "probabilities": outputs[0]}
         return {"prediction": decisions}
 
-    def _voted(self, models: Any, X: Any, n_rows: int) -> Array:
+    def _voted(self, given: ModelInputs, n_rows: int) -> Array:
         codes = self.class_codes()
-        given = np.stack([reader.votes(models, X, n_rows, codes) for reader in self.readers])
-        votes, classes = codes.in_tie_order(given)
+        coded = [reader.votes(*given.of(reader.name), n_rows, codes) for reader in self.readers]
+        votes, classes = codes.in_tie_order(np.stack(coded))
         shares = self.weights[0] / self.weights.sum()
         return self.named(tally(votes, shares, len(classes)).leaders()[0], classes)
 
@@ -138,7 +140,7 @@ class _CascadeCalls:
     """What the models have returned in one call, on the rows that are still undecided."""
 
     def __init__(self, server: CascadeServer, models: Any, X: Any, n_rows: int) -> None:
-        self.server, self.models, self.X = server, models, X
+        self.server, self.given = server, ModelInputs(server.shared_steps, models, X)
         self.rows = np.arange(n_rows)
         self.inputs: list[Array] = []
         self.codes = server.class_codes()
@@ -149,12 +151,14 @@ class _CascadeCalls:
         if len(rows) < len(self.rows):
             staying = np.searchsorted(self.rows, rows)
             self.inputs = [values[staying] for values in self.inputs]
-            self.X, self.rows = take_rows(self.X, staying), rows
+            self.given.keep(staying)
+            self.rows = rows
         for reader in server.readers[len(self.inputs) : exit_.depth]:
+            models, X = self.given.of(reader.name)
             if server.counts_votes:
-                self.inputs.append(reader.votes(self.models, self.X, len(rows), self.codes))
+                self.inputs.append(reader.votes(models, X, len(rows), self.codes))
             else:
-                scores = reader.scores(self.models, self.X, len(rows))
+                scores = reader.scores(models, X, len(rows))
                 self.inputs.append(stage_input(scores, spec["combine"], spec["floor"]))
         inputs = np.stack(self.inputs)
         if server.counts_votes:

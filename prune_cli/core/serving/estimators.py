@@ -12,7 +12,7 @@ _METHODS = {"probabilities": "predict_proba", "logits": "decision_function"}
 
 def estimator_output(name: str, model: Any, kind: str, X: Any) -> Any:
     """What the model gives for these rows, of the kind that was recorded for it."""
-    X = _in_fitted_order(name, model, X)
+    X = in_fitted_order(name, model, X)
     library, method = type(model).__module__.split(".")[0], _METHODS.get(kind, "predict")
     if library == "xgboost" and hasattr(model, "inplace_predict"):
         return _xgboost_booster_output(model, kind, X)
@@ -44,7 +44,7 @@ def _xgboost_booster_output(booster: Any, kind: str, X: Any) -> Any:
     return output
 
 
-def _in_fitted_order(name: str, model: Any, X: Any) -> Any:
+def in_fitted_order(name: str, model: Any, X: Any) -> Any:
     """A frame's columns by name, where the model knows them. Some would go by position."""
     if not hasattr(X, "columns") or not (wanted := _feature_names(model)):
         return X

@@ -14,9 +14,8 @@ from prune_cli.core.branched_cascade import BranchedCascade, Router
 from prune_cli.core.budget import Budget
 from prune_cli.core.cascade_predictor import Staged
 from prune_cli.selectors.cascade.menu import Menu
+from prune_cli.selectors.cascade.shrinkage import route_means
 
-# A route's means count as if it also had this many rows that were like all the rows.
-SHRINKAGE_ROWS = 100
 # A branch for fewer of a route's samples than this is not worth serving.
 _LEAST_SHARE = 0.005
 _ROUNDING = 1 + 1e-9
@@ -94,16 +93,12 @@ class Allocator:
             return np.arange(len(self.menu.cascades))
         return np.flatnonzero([self.allowed[list(c.order)].all() for c in self.menu.cascades])
 
-    def _shrunk(self, values: Array) -> Array:
-        """Each route's mean for each cascade, drawn toward the mean of all rows."""
-        prior_share = SHRINKAGE_ROWS / self.menu.n_rows
-        totals = values + prior_share * values.sum(axis=0)
-        return np.asarray(totals / (self.menu.shares[:, None] + prior_share))
-
     @cached_property
     def _ladder(self) -> tuple[dict[int, int], list[tuple[float, int, int]]]:
         """Each route's cheapest cascade, and the upgrades in order as (slope, route, cascade)."""
-        costs, losses = self._shrunk(self.menu.costs), self._shrunk(self.menu.losses)
+        menu = self.menu
+        costs = np.maximum(route_means(menu.costs, menu.shares, menu.router, menu.n_rows), 0)
+        losses = route_means(menu.losses, menu.shares, menu.router, menu.n_rows)
         starts, upgrades = {}, []
         for route in self.routes:
             cost, loss = costs[route], losses[route]

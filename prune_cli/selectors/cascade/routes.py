@@ -11,7 +11,7 @@ from prune_cli.core.predictions import Predictions
 # A smaller route tells nothing of its own, and its name or center would tell of single samples.
 FEWEST_ROWS = 20
 MOST_CATEGORIES = 200
-MOST_CLUSTERS = 8
+MOST_CLUSTERS = 24
 _ROWS_PER_CLUSTER = 100
 _CLUSTERED_ROWS = 5000
 _MOST_ITERATIONS = 20

@@ -191,7 +191,7 @@ class ExitTable:
     def _bracket_from_sample(
         self, mean_cost: float, lowest: float, highest: float
     ) -> tuple[float, float] | None:
-        """`_bisect` in fewer passes over many rows. None if they are few, or the sample misleads."""
+        """`_bisect` in fewer passes. None if the rows are few, or if the sample misleads."""
         step = len(self.weights) // _ROUGH_PRICE_ROWS
         if step < 3:
             return None
