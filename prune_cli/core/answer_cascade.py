@@ -18,8 +18,7 @@ from prune_cli.core.arithmetic import (
 from prune_cli.core.batch import PASSING_GRADE, Batch
 from prune_cli.core.caching import unlocked_property
 from prune_cli.core.cascade import ConfidenceScale
-from prune_cli.core.cascade_predictor import Staged
-from prune_cli.core.predictors import Combined
+from prune_cli.core.cascade_predictor import Staged, StagedAnswers
 from prune_cli.core.rules import Vote
 
 
@@ -67,7 +66,7 @@ class AnswerCascade(Staged):
 
 
 @dataclass(frozen=True)
-class Answered(Combined):
+class Answered(StagedAnswers):
     """The answers of an `AnswerCascade`. No model counts on a sample that has left."""
 
     predictor: AnswerCascade
@@ -86,12 +85,8 @@ class Answered(Combined):
         return stages, answers
 
     @property
-    def path(self) -> Array:
-        return np.asarray(np.searchsorted(self.predictor.depths, self._run[0]))
-
-    @property
-    def columns(self) -> dict[str, Array]:
-        return {"stage": self._run[0]}
+    def stages(self) -> Array:
+        return self._run[0]
 
     @unlocked_property
     def decisions(self) -> Array:

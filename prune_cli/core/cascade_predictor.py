@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -134,7 +135,27 @@ CASCADE_RULES = {rule.name: rule for rule in (CascadePredictor, MeanCascade, Vot
 
 
 @dataclass(frozen=True)
-class Exited(Combined):
+class StagedAnswers(Combined, ABC):
+    """The answers of any `Staged` predictor."""
+
+    predictor: Staged
+
+    @property
+    @abstractmethod
+    def stages(self) -> Array:
+        """How many models ran on each sample, (n_samples,)."""
+
+    @property
+    def path(self) -> Array:
+        return np.asarray(np.searchsorted(self.predictor.depths, self.stages))
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {"stage": self.stages}
+
+
+@dataclass(frozen=True)
+class Exited(StagedAnswers):
     """A cascade's answers. No model counts on a sample that has left."""
 
     predictor: CascadePredictor
@@ -163,16 +184,7 @@ class Exited(Combined):
 
     @property
     def stages(self) -> Array:
-        """How many models ran on each sample, (1, n_samples)."""
-        return self._run[0]
-
-    @property
-    def path(self) -> Array:
-        return np.asarray(np.searchsorted(self.predictor.depths, self.stages[0]))
-
-    @property
-    def columns(self) -> dict[str, Array]:
-        return {"stage": self.stages[0]}
+        return np.asarray(self._run[0][0])
 
     @unlocked_property
     def decisions(self) -> Array:

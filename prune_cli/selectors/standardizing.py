@@ -36,7 +36,9 @@ FLOOR = 1e-3
 _LEAST_SLOPE = 0.01
 # For the standard error of a user's metric.
 _BOOTSTRAP_REPLICATES = 40
-_SAMPLES_TO_COMPARE_SCALES = 5_000
+# Whether the scales differ is judged on a training set's share of a draw of this many rows.
+_SAMPLES_TO_COMPARE_SCALES = 6_000
+_FEWEST_TO_COMPARE_SCALES = 500
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,12 @@ class Standardized(Selector):
 
     def fit(self, data: FoldStatistics, problems: Problems) -> Fits:
         fits = self.inner.fit(data, problems)
+        drawn = data.sampled.row_samples.of(_SAMPLES_TO_COMPARE_SCALES).load(scores=True)
         for blocks in data.predictions.runner.track("Standardizing", problems, len(problems)):
             training = data.sampled.training(blocks)
-            few = _few_samples(training.samples)
+            few = drawn.samples(np.flatnonzero(drawn.in_blocks(blocks)))
+            if len(few) < _FEWEST_TO_COMPARE_SCALES:
+                few = training.samples
             if Scales.of(training, few).differ(few):
                 scales = Scales.of(training, training.samples)
                 standardized = self._fit_standardized(training, scales, problems[blocks])
@@ -82,16 +87,6 @@ class Standardized(Selector):
         data = replace(training.data, folds=folds, counts=counts)
         choices = self.inner.fit(data, {data.blocks: budgets})[data.blocks]
         return [scales.on_raw_outputs(choice) for choice in choices]
-
-
-def _few_samples(samples: Batch) -> Batch:
-    """A fixed draw of samples that is large enough to tell whether the scales differ."""
-    if len(samples) <= _SAMPLES_TO_COMPARE_SCALES:
-        return samples
-    rng = np.random.default_rng(0)
-    rows = rng.choice(len(samples), _SAMPLES_TO_COMPARE_SCALES, replace=False)
-    few = samples.samples(np.sort(rows))
-    return few if few.frequencies.any() else samples
 
 
 def _clearly_better(training: TrainingSet, challenger: Choice, favorite: Choice) -> bool:
