@@ -1,9 +1,9 @@
 """How often a cascade's interval holds the truth, and how often its tolerance is broken.
 
-    python -m tests.benchmarks.cascades.coverage [--runs 40] [--only NAME]
+    python -m tests.benchmarks.cascades.coverage classes|graded [--runs 40] [--only TEXT]
 
-The pools are those of `tests.benchmarks.coverage`. The truth comes from serving the cascade on
-fresh samples. The graded pools, in a second table, are measured against their best model.
+The truth comes from serving the cascade on fresh samples. The pools of classes are those of
+`tests.benchmarks.coverage`. The graded pools are measured against their best model.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prune_cli import cascade
-from tests.benchmarks.coverage import METRICS, MODELS, SCENARIOS
+from tests.benchmarks.coverage import METRICS, MODELS, SCENARIOS, Scenario
 from tests.graded import graded_answers, long_table, served_score_and_cost
 
 MEAN_COST = 4
@@ -21,9 +21,9 @@ GRADED_MODELS = 5
 GRADED_TOLERANCE = 0.02
 # The number of questions, and the columns that the log lacks.
 GRADED = {
-    "graded, answers and confidence, 1,000 questions": (1000, ()),
-    "graded, answers only, 300 questions": (300, ("confidence",)),
-    "graded, confidence only, 1,000 questions": (1000, ("answer",)),
+    "answers and confidence, 1,000 questions": (1000, ()),
+    "answers only, 300 questions": (300, ("confidence",)),
+    "confidence only, 1,000 questions": (1000, ("answer",)),
 }
 
 
@@ -66,7 +66,7 @@ def run_graded(n_questions, lacking, seed, fresh=20_000, **options):
 
 
 def graded_table(only, seeds):
-    print("\n| Pool | Covered | Saving covered | Tolerance broken | Saved |")
+    print("| Pool | Covered | Saving covered | Tolerance broken | Saved |")
     print("|---|---:|---:|---:|---:|")
     for name, pool in GRADED.items():
         if only not in name:
@@ -81,16 +81,11 @@ def graded_table(only, seeds):
         print(f"| {name} | {' | '.join(shares)} |", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--runs", type=int, default=40)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--only", default="")
-    flags = parser.parse_args()
-    seeds = range(flags.first_seed, flags.first_seed + flags.runs)
+def class_table(only, seeds):
     print(f"| Pool | Covered | Tolerance broken | Models run of {MODELS} |\n|---|---:|---:|---:|")
     for name, scenario in SCENARIOS.items():
-        if flags.only not in name:
+        # A cascade needs classes, and under drift it gives no interval.
+        if only not in name or not isinstance(scenario, Scenario) or scenario.drift:
             continue
         with threadpool_limits(1):
             covered = np.mean([run(scenario, seed, mean_cost=MEAN_COST)[0] for seed in seeds])
@@ -98,7 +93,17 @@ def main():
         _, losses, ran = np.transpose(runs)
         broken = np.mean(losses > scenario.tolerance)
         print(f"| {name} | {covered:.0%} | {broken:.0%} | {ran.mean():.1f} |", flush=True)
-    graded_table(flags.only, seeds)
+
+
+def main():
+    tables = {"classes": class_table, "graded": graded_table}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("pools", choices=tables)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--only", default="")
+    flags = parser.parse_args()
+    tables[flags.pools](flags.only, range(flags.first_seed, flags.first_seed + flags.runs))
 
 
 if __name__ == "__main__":

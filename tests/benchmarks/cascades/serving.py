@@ -9,6 +9,7 @@ CPU time on one thread. The figures are in docs/latency.md.
 import runpy
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,8 @@ from tests.benchmarks.markdown import markdown
 CALLS = {1: 300, 32: 40, 1000: 2}
 REPEATS = 5
 TOLERANCE = 0.005
+# The time budget, as a share of what all the models together take.
+SHARE_OF_POOL = 0.5
 
 
 def mlp():
@@ -75,16 +78,21 @@ def satimage(X, y):
     }
 
 
-def served(document, models, costs):
-    """A function from rows to classes, through the exported file. A shared step runs once."""
+def served(document, models):
+    """A function from rows to classes, through the exported file."""
     with tempfile.TemporaryDirectory() as folder:
         prune_cli.export(document, path := Path(folder, "serve.py"))
-        predict = runpy.run_path(str(path))["predict"]
-    if not any(costs["needs"].to_pylist()):
-        return lambda rows: predict(models, rows)
-    step = next(iter(models.values()))[0]
-    rest = {name: model[-1] for name, model in models.items()}
-    return lambda rows: predict(rest, step.transform(rows))
+        return partial(runpy.run_path(str(path))["predict"], models)
+
+
+def recommended(pool, **options):
+    """The cascade; or, if its summary recommends a single model instead, that model."""
+    cascade = prune_cli.cascade(pool, **options)
+    if not any("we recommend it" in warning for warning in cascade.warnings):
+        return cascade
+    single = next(each for each in cascade.baselines if each.name == "best-single-within")
+    costs = {name: options[name] for name in ("costs", "serving_batch")}
+    return prune_cli.cascade(pool, keep=single.models, max_size=1, folds=0, **costs)
 
 
 def microseconds(function, X, size, n_calls):
@@ -100,48 +108,58 @@ def microseconds(function, X, size, n_calls):
     return 1e6 * np.median(times) / (size * n_calls)
 
 
+def better_models(models, X, y, right, measured, size):
+    """The models that are both quicker and more accurate, each with its lead and that lead's error.
+
+    ``right`` says which rows the cascade got right, in ``measured`` microseconds a row.
+    """
+    for name, model in models.items():
+        leads = 100.0 * (np.ravel(model.predict(X)) == y) - 100.0 * right
+        if leads.mean() <= 0:
+            continue
+        own = microseconds(model.predict_proba, X, size, max(2, CALLS[size] // 10))
+        if own < measured:
+            error = leads.std() / np.sqrt(len(leads))
+            yield f"{name}: {leads.mean():+.2f} ± {2 * error:.2f} points in {own:,.1f} µs"
+
+
 def rows_of(fit):
+    """Each row of the tables, with the name of its limit."""
     X, y = keel.load(fit.__name__)
-    order = np.random.default_rng(0).permutation(len(y))[:12_000]
-    train, validation, test = np.array_split(order, 3)
+    train, validation, test = np.array_split(np.random.default_rng(0).permutation(len(y)), 3)
     models = fit(X[train], y[train])
     pool = prune_cli.extract(models, X[validation], y[validation])
     costs = prune_cli.measure_costs(models, X[validation], clock=time.process_time)
-    X, y = X[test], y[test]
-    accuracies = {name: np.mean(np.ravel(m.predict(X)) == y) for name, m in models.items()}
     for size, n_calls in CALLS.items():
-        cascade = prune_cli.cascade(pool, costs=costs, serving_batch=size, tolerance=TOLERANCE)
-        predict = served(cascade, models, costs)
-        measured, accuracy = microseconds(predict, X, size, n_calls), np.mean(predict(X) == y)
-        # Only a more accurate model can be better on both counts. It is called directly.
-        rivals = {
-            name: microseconds(model.predict_proba, X, size, max(2, n_calls // 10))
-            for name, model in models.items()
-            if accuracies[name] > accuracy
-        }
-        better = [
-            f"{name}: {accuracies[name]:.2%} in {cost:,.1f}"
-            for name, cost in rivals.items()
-            if cost < measured
-        ]
-        yield [
-            fit.__name__,
-            f"{size:,}",
-            ", ".join(cascade.names),
-            f"{cascade.mean_cost:,.1f}",
-            f"{measured:,.1f}",
-            f"{measured / cascade.mean_cost - 1:+.0%}",
-            f"{accuracy:.2%}",
-            "; ".join(better) or "none",
-        ]
+        given = {"costs": costs, "serving_batch": size}
+        whole = prune_cli.select(pool, method="top", size=len(models), folds=0, **given)
+        limits = {"mean_cost": SHARE_OF_POOL * whole.cost, "tolerance": TOLERANCE}
+        for limit, value in limits.items():
+            result = recommended(pool, **given, **{limit: value})
+            predict = served(result, models)
+            measured = microseconds(predict, X[test], size, n_calls)
+            right = predict(X[test]) == y[test]
+            better = better_models(models, X[test], y[test], right, measured, size)
+            cells = [
+                fit.__name__,
+                f"{size:,}",
+                ", ".join(result.names),
+                f"{result.mean_cost:,.1f}",
+                f"{measured:,.1f}",
+                f"{measured / result.mean_cost - 1:+.0%}",
+                f"{right.mean():.2%}",
+                "; ".join(better) or "none",
+            ]
+            yield limit, cells
 
 
 def main():
-    header = ["Data", "Batch", "Cascade", "Predicted µs", "Measured µs", "Gap", "Accuracy"]
-    table = [[*header, "Faster and more accurate model"]]
-    for fit in (letter, magic, satimage):
-        table += rows_of(fit)
-    print(markdown(table))
+    header = ["Data", "Batch", "Models", "Predicted µs", "Measured µs", "Gap", "Accuracy"]
+    header.append("Faster and more accurate model")
+    rows = [row for fit in (letter, magic, satimage) for row in rows_of(fit)]
+    for limit in ("mean_cost", "tolerance"):
+        table = markdown([header, *(cells for own, cells in rows if own == limit)])
+        print(f"With {limit}:\n\n{table}\n")
 
 
 if __name__ == "__main__":
