@@ -1,51 +1,37 @@
-"""The README, and the pages on choosing a subset and looking at it."""
+"""The pages on choosing a subset and looking at it."""
 
 import json
 import re
 from pathlib import Path
 
-import joblib
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from distributed import LocalCluster
-from sklearn.ensemble import RandomForestClassifier
 
 import prune_cli
-from prune_cli.estimators import refit
 from tests.docs import stand_ins
 from tests.docs.blocks import read
 from tests.docs.page import Page
 from tests.docs.stand_ins import BEST_MODEL
-from tests.fitted import TRAIN, data, held_out
 from tests.pools import ROOT, named, soft_pool, write
 
 pytestmark = pytest.mark.usefixtures("clone")
-
-
-def test_the_readme(monkeypatch):
-    with Page("README.md") as page:
-        (selected,) = page.run("bin/pytest")
-        assert selected.stdout.startswith(page.shown.split("...")[0])
-
-        truth, _ = stand_ins.competition_files()
-        page.run("prune import oof/")
-        assert list(pd.read_csv("submission.csv").id) == list(truth.id)
-
-        monkeypatch.setattr(refit, "MIXED_ROWS", 2_000)
-        X, y = data(3)
-        forest = RandomForestClassifier(8, random_state=0).fit(X[TRAIN], y[TRAIN])
-        joblib.dump(forest, "forest.joblib")
-        stand_ins.write_tables({"train": (X[TRAIN], y[TRAIN]), "val": held_out()}, "species")
-        page.run("prune shrink")
-        assert len(joblib.load("small.joblib")) < len(forest)
 
 
 def test_methods():
     with Page("docs/methods.md") as page:
         (selected,) = page.run("--method blend --max-size 4")
         assert selected.stdout.startswith(page.shown)
+
+        stand_ins.validation_and_test_pools()
+        small_pools = {
+            "sample_data/fashion_cnn.parquet": "val.parquet",
+            "sample_data/digits_bagging.parquet": "test.parquet",
+        }
+        (compared,) = page.run("prune compare", replacing=small_pools)
+        assert "Friedman test: chi-squared" in compared.stdout
 
 
 def test_coloring():
@@ -65,12 +51,13 @@ def test_estimates():
 
 
 def test_metrics():
-    scores, labels = soft_pool(4, 300, 2)
+    scores, labels = soft_pool(3, 120, 2)
     classes = np.array(["fraud", "ok"])
     write("val.parquet", {"label": classes[labels], **named(scores)})
     with Page("docs/metrics.md") as page:
         Path("costs.py").write_text(page.take("def mistakes"))
-        (selected,) = page.run("costs:mistakes")
+        few_models = {"--minimize": "--minimize --models 'stump_0[0-5]'"}
+        (selected,) = page.run("costs:mistakes", replacing=few_models)
         assert "lower is better" in selected.stdout
         (tuned,) = page.run("--tune-threshold")
         assert "f1 of class fraud" in tuned.stdout
@@ -96,9 +83,7 @@ def test_the_report():
     with Page("docs/report.md") as page:
         page.run("--costs")
         report = Path("report.html").read_text()
-        claim = (
-            r"keep (\d+) of the 14 .* saves (\S+) .* accuracy of (\S+), .* has (\S+)\.$"
-        )
+        claim = r"keep (\d+) of the 14 .* saves (\S+) .* accuracy of (\S+), .* has (\S+)\.$"
         paragraph = next(p for p in read(page.path).split("\n\n") if p.startswith("Open "))
         kept, saved, score, full = re.search(claim, " ".join(paragraph.split())).groups()
         for words in (f">{kept} models<", f">{saved} <", f"{score} against the full pool’s {full}"):  # noqa: RUF001

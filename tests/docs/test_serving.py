@@ -1,4 +1,4 @@
-"""The pages that go from predictions, logs or fitted models to a served cascade."""
+"""The README, and the pages that go from predictions, logs or fitted models to a served cascade."""
 
 import io
 import json
@@ -8,6 +8,7 @@ import joblib
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from prune_cli import load
-from prune_cli.estimators import timing
+from prune_cli.estimators import refit, timing
 from tests.docs import stand_ins
 from tests.docs.page import Page
 from tests.fitted import TRAIN, data, held_out
@@ -26,7 +27,33 @@ pytestmark = pytest.mark.usefixtures("clone")
 ANSWERS = "sample_data/simulated_answers.parquet"
 
 
-def test_cascades(prune):
+def test_the_readme_and_cascades(prune, monkeypatch):
+    """They fit the same two cascades. As one test, they run in one process and share those."""
+    follow_the_readme(monkeypatch)
+    for name in ("cascade.json", "answers.json", "serve.py"):
+        Path(name).unlink()
+    follow_cascades(prune)
+
+
+def follow_the_readme(monkeypatch):
+    with Page("README.md") as page:
+        (selected,) = page.run("bin/pytest")
+        assert selected.stdout.startswith(page.shown.split("...")[0])
+
+        truth, _ = stand_ins.competition_files()
+        page.run("prune import oof/")
+        assert list(pd.read_csv("submission.csv").id) == list(truth.id)
+
+        monkeypatch.setattr(refit, "MIXED_ROWS", 2_000)
+        X, y = data(3)
+        forest = RandomForestClassifier(8, random_state=0).fit(X[TRAIN], y[TRAIN])
+        joblib.dump(forest, "forest.joblib")
+        stand_ins.write_tables({"train": (X[TRAIN], y[TRAIN]), "val": held_out()}, "species")
+        page.run("prune shrink")
+        assert len(joblib.load("small.joblib")) < len(forest)
+
+
+def follow_cascades(prune):
     with Page("docs/cascades.md") as page:
         fitted, _, _ = page.run("prune export")
         assert fitted.stdout.startswith(page.shown)
@@ -40,7 +67,7 @@ def test_cascades(prune):
 
         # Routing fits many cascades, and the page shows none of its figures.
         answers = pd.read_parquet(ANSWERS)
-        few_questions = answers.id.isin(answers.id.unique()[:200])
+        few_questions = answers.id.isin(answers.id.unique()[:120])
         three_models = answers.model.isin(["toy-tiny", "toy-small", "toy-large"])
         answers[few_questions & three_models].to_parquet("few.parquet")
         page.run("--route-by", replacing={ANSWERS: "few.parquet --folds 2"})
