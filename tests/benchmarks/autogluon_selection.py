@@ -23,3 +23,9 @@ def held_out_accuracy(outputs, labels, seen, unseen, steps, metric):
     weights = selection.fit(list(scores), np.r_[labels[seen], :width]).weights_
     mixed = np.tensordot(weights.astype(outputs.dtype), outputs[:, unseen], 1)
     return np.mean(mixed.round(6).argmax(axis=1) == labels[unseen]), np.count_nonzero(weights)
+
+
+def regression_weights(values, targets, steps):
+    """Each model's weight, chosen on the RMSE."""
+    metric = get_metric("root_mean_squared_error", "regression")
+    return EnsembleSelection(steps, "regression", metric).fit(list(values), targets).weights_
