@@ -136,6 +136,5 @@ def test_latency(prune, monkeypatch):
         measured = pd.read_csv("costs.csv")
         assert (list(shown), list(shown.model)) == (list(measured), list(measured.model))
 
-        page.names |= {"models": models, "rows": held_out()[0].head(32)}
-        page.run("scaler.transform")
-        assert page.names["digits"].tolist() == applied
+        page.run("prune select")
+        assert load("selection.json").parameters.serving_batch == 32
