@@ -163,3 +163,10 @@ def test_a_document_holds_no_single_confidence(confident):
     knots = [knot for scale in confident.confidence_scales.values() for knot in scale.knots]
     assert knots
     assert not np.isin(np.float32(knots), COLUMNS["confidence"].astype(np.float32)).any()
+
+
+def test_the_worst_cost_is_that_of_the_dearest_question(mixed):
+    columns = without("confidence")
+    models, calls = replay(columns)
+    mixed.predict(models, ROWS, ids=ROWS)
+    assert mixed.worst_cost == pytest.approx((calls * columns["cost"]).sum(axis=0).max())
