@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from prune_cli.core.errors import InputError, examples
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The text by which names are matched: any case, any Unicode form, spaces as underscores.
 
