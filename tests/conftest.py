@@ -9,8 +9,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from prune_cli.cli.main import cli
+from prune_cli.evaluation import plan, select, stability
 from prune_cli.grouping import coloring
-from prune_cli.selectors import divp
+from prune_cli.selectors import divp, greedy
 
 # Each core has a worker already, and OpenMP's threads spin while they wait for one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -50,15 +51,20 @@ def outside_the_project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def short_searches():
-    """The genetic algorithms stop after a few generations, for tests of what holds at any length.
+    """Fewer generations, steps and repeated fits, for tests of what holds at any such effort.
 
-    Tests of how well they search, and of what they keep of the sample pools, must not use this.
+    A test of how good a choice is, or of a recorded or documented result, must not use this.
     """
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(coloring, "STALL", 1)
         patch.setattr(coloring, "PUBLISHED_STALL", 2)
         patch.setattr(divp, "POPULATION", 4)
         patch.setattr(divp, "GENERATIONS", 2)
+        patch.setattr(greedy, "STEPS", 6)
+        patch.setattr(plan, "CURVE_POINTS", 3)
+        patch.setattr(plan, "TOLERANCE_POINTS", 6)
+        patch.setattr(select, "RANDOM_DRAWS", 2)
+        patch.setattr(stability, "_PARTS", 2)
         yield
 
 

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from prune_cli import BoostedSVM
+from prune_cli import BoostedSVM, extract
 
 NAMES = np.array(["ant", "bee", "cat"])
 TRAIN, HELD_OUT = slice(0, 240), slice(240, None)
@@ -122,9 +122,14 @@ BOOSTERS = {
 }
 
 
-@cache
 def fitted(name, n_classes=3):
     """The model, fitted on the first rows. XGBoost takes only codes, so it gets those."""
+    # A cache would take a call that leaves out the default for another call.
+    return _fitted(name, n_classes)
+
+
+@cache
+def _fitted(name, n_classes):
     X, y = data(n_classes, name.endswith("mixed"))
     model, options = (VOTERS | BOOSTERS)[name](), {}
     y = codes(y) if name.startswith("xgboost") else y
@@ -138,6 +143,13 @@ def fitted(name, n_classes=3):
 def held_out(name="", n_classes=3):
     X, y = data(n_classes, name.endswith("mixed"))
     return X[HELD_OUT], y[HELD_OUT]
+
+
+@cache
+def extracted(name, n_classes):
+    """The predictions of the fitted model's members on the held-out rows."""
+    is_weak = name == "bagging-missed-class"
+    return extract(fitted(name, n_classes), *held_out(name, n_classes), allow_weak_model=is_weak)
 
 
 def arrays(model):

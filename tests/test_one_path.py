@@ -15,6 +15,8 @@ from sklearn.metrics import accuracy_score, hamming_loss, root_mean_squared_erro
 
 import prune_cli
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 CLASSES = np.array(["ant", "bee", "cat"])
 N_MODELS, N_ROWS = 4, 240
 

@@ -11,6 +11,8 @@ from prune_cli.core.metrics import metric_names
 from tests.pools import SAMPLES
 from tests.surface import surface
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 def test_nothing_released_is_gone():
     released = set(Path(__file__).with_name("surface.txt").read_text().splitlines())

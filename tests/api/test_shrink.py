@@ -21,7 +21,7 @@ from prune_cli import PruneError, apply, extract, select, shrink
 from prune_cli.core.selection import WeightedModel
 from prune_cli.estimators import extract as extracting
 from prune_cli.selectors.registry import METHODS
-from tests.fitted import BOOSTERS, NAMES, TRAIN, VOTERS, codes, data, fitted, held_out
+from tests.fitted import BOOSTERS, NAMES, TRAIN, VOTERS, codes, data, extracted, fitted, held_out
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 
@@ -47,8 +47,8 @@ def by_hand(pool, weights, **changes):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", VOTERS)
 def test_weights_and_rules_are_honored(name, n_classes):
-    model, (X, y) = fitted(name, n_classes), held_out(name, n_classes)
-    pool = extract(model, X, y, allow_weak_model=name == "bagging-missed-class")
+    model, X = fitted(name, n_classes), held_out(name, n_classes)[0]
+    pool = extracted(name, n_classes)
     before = model.predict(X)
     for options in (
         {"size": 4, "method": "top"},
@@ -65,8 +65,7 @@ def test_weights_and_rules_are_honored(name, n_classes):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", ["forest", "bagging-feature-subsets", "adaboost"])
 def test_every_method_can_be_shipped(name, method):
-    model, (X, y) = fitted(name), held_out()
-    pool = extract(model, X, y)
+    model, X, pool = fitted(name), held_out()[0], extracted(name, 3)
     selection = select(pool, method=method, max_size=4, **QUICK)
     small = shrink(model, selection)
     assert type(small) is type(model)
@@ -77,8 +76,8 @@ def test_every_method_can_be_shipped(name, method):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_any_rounds_with_any_weights(name, n_classes):
-    model, (X, y) = fitted(name, n_classes), held_out(name, n_classes)
-    pool, before = extract(model, X, y), model.predict_proba(X)
+    model, X = fitted(name, n_classes), held_out(name, n_classes)[0]
+    pool, before = extracted(name, n_classes), model.predict_proba(X)
     everything = by_hand(pool, dict.fromkeys(range(pool.n_models), 1.0))
     assert_predicts_as_applied(model, everything, pool, X)
     for selection in (select(pool, folds=0), by_hand(pool, {pool.n_models - 1: 2.5, 1: -0.3})):
@@ -156,7 +155,7 @@ def test_trees_carry_any_weights_and_can_be_shrunk_again(name, combine):
 @pytest.mark.parametrize("name", ["forest", "bagging-neighbors", "hist", "xgboost", "lightgbm"])
 def test_a_twin_fitted_on_other_samples_is_another_model(name):
     X, y = held_out()
-    selection = select(extract(fitted(name), X, y), size=2, **QUICK)
+    selection = select(extracted(name, 3), size=2, **QUICK)
     twin = (VOTERS | BOOSTERS)[name]().fit(X, codes(y) if name == "xgboost" else y)
     with pytest.raises(PruneError, match="made from another model"):
         shrink(twin, selection)
@@ -165,7 +164,7 @@ def test_a_twin_fitted_on_other_samples_is_another_model(name):
 @pytest.mark.parametrize("name", VOTERS | BOOSTERS)
 def test_names_survive_pickling_and_predicting(name):
     X, y = held_out(name)
-    names = extract(fitted(name), X, y).models
+    names = extracted(name, 3).models
     assert extract(pickle.loads(pickle.dumps(fitted(name))), X[:9], y[:9]).models == names
 
 
@@ -186,7 +185,7 @@ def test_a_selection_with_reordered_classes_is_refused():
 @pytest.mark.parametrize("name", ["forest", "voting-soft", "hist", "xgboost", "lightgbm"])
 def test_every_container_gives_the_same_predictions(name, monkeypatch):
     X, y = held_out()
-    expected = extract(fitted(name), X, y).load(scores=True).scores
+    expected = extracted(name, 3).load(scores=True).scores
     shuffled = X.iloc[:, ::-1].assign(extra="x")
     monkeypatch.setattr(extracting, "BLOCK_BYTES", 30_000)
     for given in (shuffled, pa.table(shuffled), X.to_numpy(), X.to_numpy().tolist()):
@@ -241,17 +240,37 @@ class Tilted(ensemble.RandomForestClassifier):
         (lightgbm.LGBMClassifier(), None, "not fitted"),
         ({"model": 1}, None, "has no predict method"),
         ({"model": LogisticRegression()}, None, "not fitted"),
-        (CalibratedClassifierCV(ensemble.BaggingClassifier()), lambda y: y, "FrozenEstimator"),
+        (
+            CalibratedClassifierCV(ensemble.BaggingClassifier(), cv=2),
+            lambda y: y,
+            "FrozenEstimator",
+        ),
         (LogisticRegression(), lambda y: y, "LogisticRegression is not a supported ensemble"),
         (ensemble.RandomForestRegressor(2), lambda y: np.c_[y, y], "several targets"),
-        (ensemble.GradientBoostingRegressor(loss="quantile"), lambda y: y, "no quantile"),
-        (lightgbm.LGBMRegressor(reg_sqrt=True, **QUIET), lambda y: y, "not supported"),
-        (xgboost.XGBRegressor(objective="binary:logistic"), lambda y: y > 0, "Give its booster"),
+        (
+            ensemble.GradientBoostingRegressor(loss="quantile", n_estimators=2),
+            lambda y: y,
+            "no quantile",
+        ),
+        (
+            lightgbm.LGBMRegressor(reg_sqrt=True, n_estimators=2, **QUIET),
+            lambda y: y,
+            "not supported",
+        ),
+        (
+            xgboost.XGBRegressor(objective="binary:logistic", n_estimators=2),
+            lambda y: y > 0,
+            "Give its booster",
+        ),
         (ensemble.RandomForestClassifier(2), lambda y: np.c_[y, y], "several targets"),
         (xgboost.XGBClassifier(n_estimators=2), lambda y: np.c_[y > 0, y > 1], "multilabel"),
         (xgboost.XGBRFClassifier(n_estimators=3), lambda y: y, "single round"),
         (xgboost.XGBClassifier(n_estimators=2, booster="gblinear"), lambda y: y, "no rounds"),
-        (lightgbm.LGBMClassifier(objective="ova", **QUIET), lambda y: y, "not supported"),
+        (
+            lightgbm.LGBMClassifier(objective="ova", n_estimators=2, **QUIET),
+            lambda y: y,
+            "not supported",
+        ),
         (ensemble.RandomForestClassifier(2), lambda y: 0 * y, "single class"),
         (Stubborn(3), lambda y: y, "do not recombine"),
         (Tilted(3), lambda y: y, "do not recombine"),

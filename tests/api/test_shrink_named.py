@@ -1,6 +1,7 @@
 """Voting, Stacking and dicts, whose members are matched to a selection by name."""
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -31,6 +32,16 @@ def pools(members, X, y, method):
     return from_arrays(folded, y), from_arrays(whole, y)
 
 
+@cache
+def member_pools(method, n_classes):
+    return pools(MEMBERS, *data(n_classes), method)
+
+
+@cache
+def combined(kind, n_classes):
+    return kind(MEMBERS).fit(*data(n_classes))
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     ("kind", "method", "combine"),
@@ -43,10 +54,10 @@ def pools(members, X, y, method):
     ],
 )
 def test_a_selection_from_out_of_fold_predictions(kind, method, combine, n_classes):
-    X, y = data(n_classes)
-    folded, whole = pools(MEMBERS, X, y, method)
+    X = data(n_classes)[0]
+    folded, whole = member_pools(method, n_classes)
     selection = select(folded, method="blend", size=2, combine=combine, folds=0)
-    small = shrink(kind(MEMBERS).fit(X, y), selection)
+    small = shrink(combined(kind, n_classes), selection)
     assert type(small) is (ensemble.VotingClassifier if combine == "vote" else kind)
     assert {*small.named_estimators_} == {*selection.names}
     assert b"prune_cli" not in pickle.dumps(small)

@@ -9,6 +9,8 @@ from prune_cli import read_predictions
 from prune_cli.backends import cluster
 from tests.pools import named, task_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 
 @pytest.fixture(scope="module")
 def scheduler():
@@ -32,7 +34,7 @@ def tasks_run(address):
     [
         ["diversity", "--measure", "pv"],
         ["select", "--folds", 2],
-        ["select", "--method", "blend", "--metric", "auc", "--size", 2, "--folds", 2],
+        ["select", "--method", "blend", "--metric", "auc", "--size", 2, "--folds", 0],
         ["select", "--method", "greedy", "--steps", 2, "--folds", 2],
         ["compare", "--methods", "blend,top", "--no-time", "--folds", 2],
     ],

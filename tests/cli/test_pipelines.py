@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import cache
 
 import networkx as nx
 import numpy as np
@@ -30,6 +31,11 @@ def small(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def selected(prune, small):
+    return cache(lambda *flags: prune.json("select", small / "preds.parquet", *flags))
+
+
 @pytest.mark.parametrize(
     "line",
     [
@@ -42,9 +48,9 @@ def small(tmp_path_factory):
         "prune diversity < preds.parquet | prune group | prune rank --preds preds.parquet",
     ],
 )
-def test_every_route_makes_the_same_selection(prune, small, line):
+def test_every_route_makes_the_same_selection(small, selected, line):
     measure = ["--measure", "q"] if "--measure q" in line else []
-    done, direct = shell(line, small), prune.json("select", small / "preds.parquet", *measure)
+    done, direct = shell(line, small), selected(*measure)
     assert done.returncode == 0
     assert all("./preds.parquet" in note for note in done.stderr.splitlines())
     for field in ("models", "ranking", "estimate"):
@@ -136,7 +142,10 @@ def test_graphml_holds_a_valid_coloring(prune, tmp_path):
     ("arguments", "absent"),
     [
         (["--help"], {"numpy", "pyarrow", "rich", "networkx"}),
-        (["select", str(CNN)], {"sklearn", "scipy", "pandas", "matplotlib", "distributed"}),
+        (
+            ["select", str(CNN), "--folds", "2"],
+            {"sklearn", "scipy", "pandas", "matplotlib", "distributed"},
+        ),
     ],
 )
 def test_nothing_heavy_is_imported(arguments, absent):

@@ -11,6 +11,8 @@ from prune_cli.core.metrics import get_metric
 from prune_cli.core.predictors import EachModel
 from prune_cli.core.scoring import score_candidates
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 ROWS = 300
 FOLDS = np.arange(ROWS) % 3
 SCALES = np.array([0.1, 0.4, 1.0])[FOLDS]

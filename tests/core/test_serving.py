@@ -15,6 +15,8 @@ from prune_cli import from_arrays
 from prune_cli.core.selection import WeightedModel
 from tests.pools import hard_pool, named, soft_pool, task_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 NAMES = np.array(["ant", "bee", "cat"])
 
 

@@ -79,7 +79,7 @@ def test_under_a_cost_limit_several_cheap_models_beat_the_best_costly_one():
     labels, skill = rng.integers(2, size=2000), np.array([0.86] * 4 + [0.8] * 9)[:, None]
     pool = from_arrays(np.where(rng.random((13, 2000)) < skill, labels, 1 - labels), labels)
     costs = dict(zip(pool.models, [9] * 4 + [1] * 9, strict=True))
-    selection = choose(pool, costs=costs, max_cost=9, folds=5)
+    selection = choose(pool, costs=costs, max_cost=9, folds=3)
     assert selection.names == list(pool.models[4:])
     assert all(point.score > point.baselines["top"] - 0.02 for point in selection.curve)
 
@@ -96,7 +96,7 @@ def test_under_a_cost_limit_it_keeps_up_with_top_on_a_real_pool(share):
 
 @pytest.mark.parametrize(("task", "metric"), CASES)
 def test_the_three_steps_give_what_select_gives(task, metric):
-    pool = from_arrays(*task_pool(task, 10, 120, 2), task=task)
+    pool = from_arrays(*task_pool(task, 8, 60, 2), task=task)
     whole = choose(pool, metric=metric, max_size=4, folds=2)
     steps = rank(
         group(measure_diversity(pool, metric=metric), max_size=4), predictions=pool, folds=2

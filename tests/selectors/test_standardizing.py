@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 
 import prune_cli
 from prune_cli import apply, evaluate, from_arrays, load, save, select
-from tests.cli.shell import shell
 
 SEEN, UNSEEN = slice(900), slice(900, None)
 SCALES = np.array([1e4, 1, 1e-3, 30, 0.1])[:, None]
@@ -109,13 +108,13 @@ def test_the_estimate_is_what_each_fold_serves():
     assert estimate.selection == pytest.approx(np.mean(by_fold))
 
 
-def test_every_way_of_serving_agrees(chosen, tmp_path):
+def test_every_way_of_serving_agrees(prune, chosen, tmp_path):
     save(chosen, tmp_path / "s.json")
     saved, unseen = load(tmp_path / "s.json"), regression(UNSEEN)
     applied = apply(saved, unseen)["prediction"].to_numpy()
     models = {f"model_{i}": lambda rows, i=i: rows[:, i] for i in range(5)}
     assert saved.predict(models, VALUES[:, UNSEEN].T) == pytest.approx(applied)
-    assert shell("prune export s.json -o serve.py", tmp_path).returncode == 0
+    prune("export", tmp_path / "s.json", "-o", tmp_path / "serve.py")
     exported = runpy.run_path(str(tmp_path / "serve.py"))["predict"]
     assert exported(models, VALUES[:, UNSEEN].T) == pytest.approx(applied)
     assert evaluate(saved, unseen).selection == pytest.approx(spearman(saved))

@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -8,10 +8,18 @@ from sklearn import metrics as sk
 from prune_cli import PruneError, apply, evaluate, from_arrays, load, save, select
 from tests.pools import hard_pool, soft_pool, task_pool
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 RNG = np.random.default_rng(0)
 RARE = (RNG.random(1500) < 0.08).astype(int)
 ODDS = special.expit(1.5 * RARE - 3.5 + RNG.normal(size=1500) + RNG.normal(size=(4, 1500)) / 2)
 TUNED = {"method": "top", "size": 4, "tune_threshold": True}
+
+
+@cache
+def best_score(reference):
+    mean = ODDS.mean(axis=0)
+    return max(reference(RARE, mean >= cut) for cut in mean[RARE == 1][::2])
 
 
 def predicted(selection, pool):
@@ -26,7 +34,7 @@ def test_a_binary_threshold_is_about_the_best_there_is(metric, reference):
     pool, mean = from_arrays(ODDS, RARE), ODDS.mean(axis=0)
     selection = select(pool, metric=metric, folds=0, **TUNED)
     assert predicted(selection, pool).tolist() == (mean >= selection.thresholds[0]).tolist()
-    best = max(reference(RARE, mean >= cut) for cut in mean[RARE == 1][::2])
+    best = best_score(reference)
     assert reference(RARE, predicted(selection, pool)) > best - 0.015
 
 

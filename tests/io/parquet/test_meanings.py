@@ -94,6 +94,8 @@ def test_a_damaged_footer_is_read_or_refused_by_name(tmp_path):
     for place in range(len(data) - footer, len(data)):
         damaged = bytearray(data)
         damaged[place] ^= 1 << int(rng.integers(8))
+        # Truncating a file that holds data makes some file systems flush it first.
+        path.unlink()
         path.write_bytes(damaged)
         try:
             pool = read_predictions(path)

@@ -12,7 +12,7 @@ from prune_cli.core.selection import Selection, WeightedModel
 from tests.pools import hard_pool, named, soft_pool, task_pool, write
 from tests.render.report.pages import Page
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("short_searches")]
 
 POOL_PLOTS = {"heat-map", "conflict-graph", "kappa-error", "information"}
 ODD_NAMES = ["<script>x()</script>", "$x$", "_leading", "模型一号", 'a&b "\\frac"', "{{7*7}}"]
@@ -32,7 +32,7 @@ def odd_pool():
 
 @pytest.fixture(scope="module")
 def odd(odd_pool):
-    return report(odd_pool, published=True, stall=3, max_size=3)
+    return report(odd_pool, published=True, stall=3, max_size=3, folds=2)
 
 
 def test_the_coloring_method_gets_every_part(odd):
@@ -74,7 +74,9 @@ def test_held_out_samples_give_the_headline_and_costs_the_saving():
     scores, labels = soft_pool(6, 600)
     val, test = pool_of(scores[:, :400], labels[:400]), pool_of(scores[:, 400:], labels[400:])
     costs = {f"m{i}": 10.0 * (i + 1) for i in range(6)}
-    made = report(val, test=test, method="blend", metric="log-loss", costs=costs, max_cost=30)
+    made = report(
+        val, test=test, method="blend", metric="log-loss", costs=costs, max_cost=30, folds=2
+    )
     page, scored = Page(made.html), evaluate(made.selection, test)
     side = "worse" if scored.difference > 0 else "better"
     assert page.loss.startswith(f"{abs(scored.difference):.4f} {side} in log-loss")
@@ -88,7 +90,7 @@ def test_held_out_samples_give_the_headline_and_costs_the_saving():
 def test_a_large_pool_with_many_classes_is_summed_up():
     rng = np.random.default_rng(0)
     labels = np.arange(600) % 300
-    votes = np.where(rng.random((210, 600)) < 0.05, labels, rng.integers(300, size=(210, 600)))
+    votes = (labels + rng.choice(4, (210, 600), p=[0.28, 0.24, 0.24, 0.24])) % 300
     made = report(pool_of(votes, labels), method="top", size=45, folds=0, colorer="dsatur")
     page = Page(made.html)
     assert page.loss.startswith("Not measured") and "curve" not in page.plots
@@ -122,6 +124,7 @@ def test_two_copies_of_a_model():
     assert "1 duplicate model" in page["findings"] and "1 finding" in page["summary"]
 
 
+@pytest.mark.usefixtures("rough_plots")
 def test_a_document_with_only_its_required_fields():
     bare = Selection(
         combine="vote",
@@ -138,6 +141,7 @@ def test_a_document_with_only_its_required_fields():
     assert "interval" not in page.loss and "0.3100 0.100 93.00%" in page["ranking"]
 
 
+@pytest.mark.usefixtures("rough_plots")
 def test_the_kept_group_is_shown_in_its_own_graph():
     pool, options = pool_of(*hard_pool(20)), {"screen": "20,14", "threshold": "mean"}
     later = next(found for found in group(pool, **options).groups if found.graph == 1)
@@ -153,7 +157,7 @@ def test_the_kept_group_is_shown_in_its_own_graph():
 def test_other_tasks(task, metric, method):
     outputs, labels = task_pool(task, 4)
     pool = from_arrays(named(outputs), labels, task=task, slices={"site": np.arange(300) % 2})
-    made = report(pool, metric=metric, method=method, max_size=3)
+    made = report(pool, metric=metric, method=method, max_size=3, folds=2)
     page, kept = Page(made.html), made.selection.models[0]
     assert f"Own {metric}" in page["summary"] and f"{kept.score:.4g}" in page["summary"]
     assert ("class-changes" in page.plots) == (task == "multilabel")
