@@ -9,7 +9,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from prune_cli.cli.main import cli
-from prune_cli.evaluation import plan, select, stability
+from prune_cli.core import scoring
+from prune_cli.core.bootstrap import bootstrap_covariance
+from prune_cli.evaluation import cascade, plan, select, stability
 from prune_cli.grouping import coloring
 from prune_cli.selectors import divp, greedy
 
@@ -61,11 +63,25 @@ def short_searches():
         patch.setattr(divp, "POPULATION", 4)
         patch.setattr(divp, "GENERATIONS", 2)
         patch.setattr(greedy, "STEPS", 6)
+        patch.setattr(cascade, "CURVE_POINTS", 6)
         patch.setattr(plan, "CURVE_POINTS", 3)
         patch.setattr(plan, "TOLERANCE_POINTS", 6)
         patch.setattr(select, "RANDOM_DRAWS", 2)
         patch.setattr(stability, "_PARTS", 2)
         yield
+
+
+@pytest.fixture
+def at_most_replicates(monkeypatch):
+    """Shorten the bootstrap, which calls a custom metric once for each replicate."""
+
+    def limit(most):
+        def shorter(observed, samples, folds, metric, replicates):
+            return bootstrap_covariance(observed, samples, folds, metric, min(replicates, most))
+
+        monkeypatch.setattr(scoring, "bootstrap_covariance", shorter)
+
+    return limit
 
 
 @pytest.fixture

@@ -155,14 +155,20 @@ def test_classifiers(class_pools, kind, fit, tmp_path):
     assert accuracy > 0.8
 
 
-@pytest.mark.parametrize("combine", ["mean", "stack"])
-def test_regressors(combine, tmp_path):
-    rng, pools = np.random.default_rng(0), []
+@pytest.fixture(scope="module")
+def regression_pools(tmp_path_factory):
+    rng, folder, pools = np.random.default_rng(0), tmp_path_factory.mktemp("regression"), []
     for part in ("val", "test"):
         truth = rng.normal(50, 10, N_ROWS)
         raw = truth + rng.normal(1, 3, (N_MODELS, N_ROWS))
         files = [pd.DataFrame({"prediction": own}) for own in raw]
-        pools.append(imported(tmp_path / part, files, pd.DataFrame({"label": truth})))
+        pools.append(imported(folder / part, files, pd.DataFrame({"label": truth})))
+    return pools, raw, truth
+
+
+@pytest.mark.parametrize("combine", ["mean", "stack"])
+def test_regressors(regression_pools, combine, tmp_path):
+    pools, raw, truth = regression_pools
     chosen = prune_cli.select(pools[0], combine=combine, folds=0)
     answers = served(chosen, raw, tmp_path)
     assert_as_applied(answers, chosen, pools[1])
@@ -170,10 +176,10 @@ def test_regressors(combine, tmp_path):
     assert prune_cli.evaluate(chosen, pools[1]).selection == pytest.approx(error)
 
 
-@pytest.mark.parametrize("combine", ["mean", "vote", "stack"])
-@pytest.mark.parametrize("prefix", ["prob", "logit"])
-def test_several_labels(prefix, combine, tmp_path):
-    rng, pools = np.random.default_rng(0), []
+@pytest.fixture(scope="module", params=["prob", "logit"])
+def multilabel_pools(request, tmp_path_factory):
+    prefix = request.param
+    rng, folder, pools = np.random.default_rng(0), tmp_path_factory.mktemp("multilabel"), []
     for part in ("val", "test"):
         truth = rng.integers(2, size=(N_ROWS, 3))
         z = 2.0 * truth - 1 + rng.normal(size=(N_MODELS, N_ROWS, 3))
@@ -182,7 +188,13 @@ def test_several_labels(prefix, combine, tmp_path):
         # One model has its labels in another order.
         files[1], raw[1] = files[1].iloc[:, ::-1], raw[1][:, ::-1]
         labels = pd.DataFrame(truth, columns=CLASSES)
-        pools.append(imported(tmp_path / part, files, labels, task="multilabel"))
+        pools.append(imported(folder / part, files, labels, task="multilabel"))
+    return pools, raw, truth
+
+
+@pytest.mark.parametrize("combine", ["mean", "vote", "stack"])
+def test_several_labels(multilabel_pools, combine, tmp_path):
+    pools, raw, truth = multilabel_pools
     flags = {"combine": combine, "metric": "hamming", "size": N_MODELS, "folds": 0}
     chosen = prune_cli.select(pools[0], **flags)
     answers = served(chosen, raw, tmp_path)

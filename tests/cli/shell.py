@@ -1,19 +1,18 @@
 """Run the real program, through real pipes."""
 
-import os
+import shlex
 import subprocess
 import sys
 
 PRUNE = [sys.executable, "-m", "prune_cli"]
 
 
-def shell(line, cwd):
-    """Run a line of bash in which ``prune`` is this interpreter's, and any failure counts."""
-    script = f'set -o pipefail; prune() {{ "$PYTHON" -m prune_cli "$@"; }}; {line}'
+def shell(line, cwd, program=PRUNE):
+    """Run a line of bash in which ``prune`` starts ``program``, and any failure counts."""
+    script = f'set -o pipefail; prune() {{ {shlex.join(program)} "$@"; }}; {line}'
     return subprocess.run(
         ["bash", "-c", script],
         cwd=cwd,
-        env=os.environ | {"PYTHON": sys.executable},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,5 +1,7 @@
+import contextlib
 import json
 import runpy
+import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -8,17 +10,30 @@ import pytest
 import prune_cli
 from tests.pools import named, soft_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches", "rough_plots")
 
-@pytest.fixture
-def made(prune, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+
+@pytest.fixture(scope="module")
+def fitted(prune, tmp_path_factory):
+    """A folder with a cascade and its inputs, the words that made it, and the models' outputs."""
+    folder = tmp_path_factory.mktemp("cascade")
     scores, labels = soft_pool(4, 600)
     scores = dict(zip(["<b>[red]", "m1", "m2", "m3"], scores, strict=True))
     for name, rows in {"val": slice(300), "test": slice(300, None)}.items():
-        write(f"{name}.parquet", {k: v[rows] for k, v in (scores | {"label": labels}).items()})
-    (tmp_path / "costs.csv").write_text("model,cost\n<b>[red],1\nm1,4\nm2,5\nm3,9\n")
+        columns = {k: v[rows] for k, v in (scores | {"label": labels}).items()}
+        write(folder / f"{name}.parquet", columns)
+    (folder / "costs.csv").write_text("model,cost\n<b>[red],1\nm1,4\nm2,5\nm3,9\n")
     words = "cascade", "val.parquet", "--costs", "costs.csv", "--mean-cost", "4", "--folds", "2"
-    prune(*words, "-o", "cascade.json")
+    with contextlib.chdir(folder):
+        prune(*words, "-o", "cascade.json")
+    return folder, words, scores
+
+
+@pytest.fixture
+def made(fitted, tmp_path, monkeypatch):
+    folder, words, scores = fitted
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
     return words, json.loads((tmp_path / "cascade.json").read_text()), scores
 
 

@@ -32,8 +32,8 @@ def folder(tmp_path, monkeypatch):
         "prune diversity missing.parquet > d.json; cat d.json | prune select",
     ],
 )
-def test_no_step_falls_back_to_the_default_file_after_a_failure(folder, line):
-    done = shell(f"set +o pipefail; {line}", folder)
+def test_no_step_falls_back_to_the_default_file_after_a_failure(forked, folder, line):
+    done = shell(f"set +o pipefail; {line}", folder, forked)
     assert (done.returncode, done.stdout.strip()) == (2, "")
     assert "the step before this failed" in done.stderr
 
@@ -48,27 +48,27 @@ def test_a_killed_step_is_a_failed_step(prune, folder):
     assert "the step before this failed" in prune.error("select", input=piped)
 
 
-def test_an_empty_file_on_stdin_is_not_an_absent_input(folder):
-    done = shell(": > d.json; prune select < d.json", folder)
+def test_an_empty_file_on_stdin_is_not_an_absent_input(forked, folder):
+    done = shell(": > d.json; prune select < d.json", folder, forked)
     assert (done.returncode, "is empty" in done.stderr) == (2, True)
 
 
-def test_a_failure_gives_xargs_no_names(folder):
-    done = shell("prune select missing.parquet --format names | xargs -I{} echo {}", folder)
+def test_a_failure_gives_xargs_no_names(forked, folder):
+    done = shell("prune select missing.parquet --format names | xargs -I{} echo {}", folder, forked)
     assert (done.returncode, done.stdout) == (2, "")
 
 
-def test_a_bare_command_names_the_file_that_it_reads_when_stdin_is_an_empty_pipe():
-    line = [*PRUNE, "select", "--measure", "q", "--folds", "0"]
+def test_a_bare_command_names_the_file_that_it_reads_when_stdin_is_an_empty_pipe(forked):
+    line = [*forked, "select", "--measure", "q", "--folds", "0"]
     done = subprocess.run(line, input="", capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["kind"] == "selection"
     assert "./preds.parquet" in done.stderr
 
 
-def test_the_bytes_sent_ahead_do_not_change_a_result(prune, folder):
-    assert shell("prune diversity", folder).stdout == prune("diversity").stdout
+def test_the_bytes_sent_ahead_do_not_change_a_result(prune, forked, folder):
+    assert shell("prune diversity", folder, forked).stdout == prune("diversity").stdout
     (folder / "pyproject.toml").write_text('[tool.prune.diversity]\nformat = "csv"')
-    assert shell("prune diversity", folder).stdout.startswith("model,")
+    assert shell("prune diversity", folder, forked).stdout.startswith("model,")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -4,7 +4,6 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.cli.shell import PRUNE
 from tests.pools import named, soft_pool, write
 
 SCORES, LABELS = soft_pool(4, 800, 2)
@@ -19,7 +18,7 @@ def folder(prune, tmp_path, monkeypatch):
     (tmp_path / "costs.csv").write_text("model,ms\nm0,1\nm1,1\nm2,1\nm3,1\ncopy,1\n")
     for name, size in (("new", 1), ("old", 3)):
         flags = "--method", "top", "--size", size, "--slice-column", "site", "--costs", "costs.csv"
-        prune("select", "val.parquet", *flags, "-o", f"{name}.json")
+        prune("select", "val.parquet", *flags, "--folds", 0, "-o", f"{name}.json")
     return tmp_path
 
 
@@ -31,10 +30,10 @@ def folder(prune, tmp_path, monkeypatch):
         "check val.parquet --strict --slice-column site",
     ],
 )
-def test_a_failed_gate_exits_1_though_no_one_reads(folder, words, closed):
+def test_a_failed_gate_exits_1_though_no_one_reads(forked, folder, words, closed):
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*PRUNE, *words.split()], **dict.fromkeys(closed, writer))
+    done = subprocess.run([*forked, *words.split()], **dict.fromkeys(closed, writer))
     os.close(writer)
     assert done.returncode == 1
 

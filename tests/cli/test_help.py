@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -26,8 +25,8 @@ def test_select_starts_with_the_everyday_flags_and_the_method_to_try(prune):
     ("line", "expected"),
     [("ev", ["evaluate"]), ("select --max-s", ["--max-size"]), ("select --method bl", ["blend"])],
 )
-def test_the_shell_completes_commands_flags_and_choices(line, expected):
+def test_the_shell_completes_commands_flags_and_choices(forked, line, expected):
     asked = {"COMP_WORDS": f"prune {line}", "COMP_CWORD": str(len(line.split()))}
     environment = os.environ | asked | {"_PRUNE_COMPLETE": "bash_complete"}
-    answer = subprocess.check_output([sys.executable, "-m", "prune_cli"], env=environment)
+    answer = subprocess.check_output(forked, env=environment)
     assert answer.decode().split() == [f"plain,{word}" for word in expected]

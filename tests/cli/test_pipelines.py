@@ -48,9 +48,9 @@ def selected(prune, small):
         "prune diversity < preds.parquet | prune group | prune rank --preds preds.parquet",
     ],
 )
-def test_every_route_makes_the_same_selection(small, selected, line):
+def test_every_route_makes_the_same_selection(forked, small, selected, line):
     measure = ["--measure", "q"] if "--measure q" in line else []
-    done, direct = shell(line, small), selected(*measure)
+    done, direct = shell(line, small, forked), selected(*measure)
     assert done.returncode == 0
     assert all("./preds.parquet" in note for note in done.stderr.splitlines())
     for field in ("models", "ranking", "estimate"):
@@ -80,10 +80,10 @@ def test_select_measures_afresh_if_the_document_has_another_measure(prune, small
     assert piped == prune.json("select", path, *flags)
 
 
-def test_the_gate_and_the_names(folder):
+def test_the_gate_and_the_names(forked, folder):
     choose = "prune select --folds 0"
     gate = f"{choose} --size 1 --method random --seed 1 | prune evaluate - test.parquet --max-drop"
-    passed, failed = shell(f"{gate} 0.5", folder), shell(f"{gate} 0.001", folder)
+    passed, failed = (shell(f"{gate} {drop}", folder, forked) for drop in (0.5, 0.001))
     assert (passed.returncode, json.loads(passed.stdout)["passed"]) == (0, True)
     assert (failed.returncode, json.loads(failed.stdout)["passed"]) == (1, False)
     shell(f"mkdir ship; {choose} --size 3 --format names | xargs -I@ touch ship/@", folder)

@@ -46,8 +46,8 @@ def test_a_disk_that_fills_up(tmp_path, name):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize("command", ["diversity", "select --folds 0 --format names"])
-def test_a_full_stdout(tmp_path, command):
-    done = shell(f"prune {command} '{TREES}' > /dev/full", tmp_path)
+def test_a_full_stdout(forked, tmp_path, command):
+    done = shell(f"prune {command} '{TREES}' > /dev/full", tmp_path, forked)
     assert done.returncode == 2
     assert (
         done.stderr.splitlines()[-1]
@@ -56,10 +56,10 @@ def test_a_full_stdout(tmp_path, command):
 
 
 @pytest.mark.parametrize("name", ["json", "table", "parquet"])
-def test_a_closed_pipe_ends_quietly(name):
+def test_a_closed_pipe_ends_quietly(forked, name):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [*PRUNE, "diversity", TREES, "--format", name]
+    command = [*forked, "diversity", TREES, "--format", name]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")

@@ -8,27 +8,12 @@ import pytest
 from sklearn import metrics as sk
 
 from prune_cli import PruneError, Settings, evaluate, from_arrays, select
-from prune_cli.core import scoring
-from prune_cli.core.bootstrap import bootstrap_covariance
 from prune_cli.core.metrics.custom import resolve_metric
 from prune_cli.core.task import GRADED
 from tests.pools import named, soft_pool, task_pool, write
 
 OPTIONS = {"method": "top", "size": 2, "folds": 2}
 SCORES, LABELS = soft_pool(4, 300, 2)
-
-
-@pytest.fixture
-def at_most_replicates(monkeypatch):
-    """Shorten the bootstrap, which calls a slow scikit-learn metric for each replicate."""
-
-    def limit(most):
-        def shorter(observed, samples, folds, metric, replicates):
-            return bootstrap_covariance(observed, samples, folds, metric, min(replicates, most))
-
-        monkeypatch.setattr(scoring, "bootstrap_covariance", shorter)
-
-    return limit
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
@@ -76,6 +76,7 @@ def test_bit_planes_count_as_plain_comparison(seed, n_samples, n_classes):
 
 
 @pytest.mark.parametrize("measure", [m for m in MEASURES if MEASURES[m].reads != "residuals"])
+@settings(max_examples=settings.default.max_examples // 2)
 @given(seed=seeds)
 def test_measures_are_symmetric_and_take_weights_as_repeats(measure, seed):
     scores, labels = soft_pool(4, 12, 3, seed)

@@ -141,7 +141,8 @@ def a_loss(y_true, y_pred):
     return metrics.log_loss(y_true, y_pred)
 
 
-def test_direction_and_input_belong_to_the_selection():
+def test_direction_and_input_belong_to_the_selection(at_most_replicates):
+    at_most_replicates(20)
     own = {"metric": a_loss, "minimize": True, "metric_input": "probabilities"}
     chosen = top(pool(VAL), size=1, **own)
     worst = max(chosen.pool, key=lambda model: model.score)

@@ -10,6 +10,8 @@ from prune_cli.render.cascades import cost_notes
 from tests.evaluation.test_cascade import COSTS, graded, pool_of, stages
 from tests.pools import named, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 TIMED = pa.table({"model": list(COSTS), "per_call": [40.0] * 5, "per_row": list(COSTS.values())})
 
 

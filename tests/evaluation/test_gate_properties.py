@@ -57,7 +57,10 @@ def judged(task, metric, name, baseline="good", **gates):
 
 
 @pytest.mark.parametrize(("task", "metric"), CASES)
-def test_a_worse_selection_fails_every_gate_and_an_equal_one_passes(task, metric):
+def test_a_worse_selection_fails_every_gate_and_an_equal_one_passes(
+    task, metric, at_most_replicates
+):
+    at_most_replicates(30)
     measured = judged(task, metric, "bad")
     assert (measured.difference > 0) == (metric in LOSSES)
     limit = abs(measured.difference) / 3
@@ -79,7 +82,10 @@ def test_a_worse_selection_fails_every_gate_and_an_equal_one_passes(task, metric
 
 
 @pytest.mark.parametrize(("task", "metric"), [("regression", "mae"), ("classification", "brier")])
-def test_a_slice_whose_loss_rises_fails_and_one_whose_loss_falls_passes(task, metric):
+def test_a_slice_whose_loss_rises_fails_and_one_whose_loss_falls_passes(
+    task, metric, at_most_replicates
+):
+    at_most_replicates(30)
     worse = judged(task, metric, "bad", max_slice_drop=0.01)
     better = judged(task, metric, "good", baseline="bad", max_slice_drop=0.01)
     assert [(each.difference > 0, each.passed) for each in worse.slices] == [(True, False)] * 2

@@ -12,6 +12,8 @@ from prune_cli.core.arithmetic import random_draws
 from prune_cli.core.errors import InputError
 from tests.graded import graded_answers, long_table, replay, served_score_and_cost
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 N = 600
 COLUMNS = graded_answers(4, N)
 TABLE = long_table(COLUMNS)

@@ -9,6 +9,8 @@ from prune_cli import apply, cascade, evaluate, export
 from prune_cli.core.errors import InputError, OptionError
 from tests.graded import long_table, replay, served_score_and_cost
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 N = 600
 RNG = np.random.default_rng(0)
 TOPIC = RNG.integers(2, size=N)

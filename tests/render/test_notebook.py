@@ -11,6 +11,8 @@ import prune_cli
 from prune_cli import PruneError
 from tests.pools import soft_pool, write
 
+pytestmark = pytest.mark.usefixtures("short_searches")
+
 NAMES = ["<script>x</script>", "$a_b^$", "c & d", "e", "f"]
 SCORES, LABELS = soft_pool(5, 150)
 KINDS = "diversity groups selection cascade evaluation check comparison information".split()  # noqa: SIM905

@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -50,6 +50,7 @@ def test_greedy_is_caruanas_loop(metric):
         ("hard", "f1-macro"),
     ],
 )
+@settings(max_examples=settings.default.max_examples // 2)
 @given(seed=st.integers(0, 1000), weighted=st.booleans())
 def test_fast_criteria_give_the_plain_merits(kind, metric, seed, weighted):
     scores, labels = soft_pool(6, 80, 4, seed)

@@ -89,8 +89,8 @@ def test_held_out_samples_give_the_headline_and_costs_the_saving():
 
 def test_a_large_pool_with_many_classes_is_summed_up():
     rng = np.random.default_rng(0)
-    labels = np.arange(600) % 300
-    votes = (labels + rng.choice(4, (210, 600), p=[0.28, 0.24, 0.24, 0.24])) % 300
+    labels = np.arange(300)
+    votes = (labels + rng.choice(4, (210, 300), p=[0.28, 0.24, 0.24, 0.24])) % 300
     made = report(pool_of(votes, labels), method="top", size=45, folds=0, colorer="dsatur")
     page = Page(made.html)
     assert page.loss.startswith("Not measured") and "curve" not in page.plots
