@@ -51,6 +51,14 @@ def outside_the_project(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def without_fsync():
+    """No test outlives a power cut, so none waits for the disk. Subprocesses still do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
+
+
 @pytest.fixture(scope="module")
 def short_searches():
     """Fewer generations, steps and repeated fits, for tests of what holds at any such effort.

@@ -47,9 +47,9 @@ def test_a_budget_below_the_cheapest_model_is_an_error_about_cost(method):
 
 @pytest.mark.parametrize("metric", METRICS["classification"])
 def test_every_metric_runs_and_folds_do_not_change_the_choice(method, metric):
-    pool = from_arrays(*soft_pool(4, 60, 2 if metric == "f1" else 3), folds=np.arange(60) % 2)
+    pool = from_arrays(*soft_pool(4, 60, 2 if metric == "f1" else 3), folds=np.arange(60) % 3)
     with_folds, without = (
-        select(pool, method=method, metric=metric, max_size=2, folds=folds) for folds in (2, 0)
+        select(pool, method=method, metric=metric, max_size=2, folds=folds) for folds in (3, 0)
     )
     assert with_folds.estimate.metric == metric
     assert without.estimate is None
