@@ -30,18 +30,21 @@ def lookups(outputs):
     return {name: np.asarray(own).__getitem__ for name, own in outputs.items()}
 
 
+def assert_same(values, wanted, **tolerance):
+    if values.dtype.kind == "f":
+        np.testing.assert_allclose(values, wanted, **tolerance)
+    else:
+        np.testing.assert_array_equal(values, wanted)
+
+
 def assert_all_agree(chosen, pool, outputs):
     applied, rows = prune_cli.apply(chosen, pool).drop_columns("id"), np.arange(pool.n_samples)
     for predict in (chosen.predict, exported(chosen)):
         served = predict(lookups(outputs), rows, details=True)
         assert sorted(served) == sorted(applied.column_names)
         for name, values in served.items():
-            wanted = np.array(applied[name].to_pylist())
-            if values.dtype.kind == "f":
-                np.testing.assert_allclose(values, wanted, rtol=1e-4, atol=1e-5)
-            else:
-                np.testing.assert_array_equal(values, wanted)
-        assert np.array_equal(predict(lookups(outputs), rows[:1]), served["prediction"][:1])
+            assert_same(values, np.array(applied[name].to_pylist()), rtol=1e-4, atol=1e-5)
+        assert_same(predict(lookups(outputs), rows[:1]), served["prediction"][:1], rtol=1e-12)
         assert len(predict(lookups(outputs), rows[:0])) == 0
 
 

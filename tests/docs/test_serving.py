@@ -131,10 +131,10 @@ def test_latency(prune, monkeypatch):
         applied = pq.read_table("applied.parquet")["prediction"][:32].to_pylist()
         assert page.names["digits"].tolist() == applied
 
+        page.run("prune select")
+        assert load("selection.json").parameters.serving_batch == 32
+
         # The times are the machine's own, so only the columns and the rows can be compared.
         shown = pd.read_csv(io.StringIO(page.take("model,per_call")))
         measured = pd.read_csv("costs.csv")
         assert (list(shown), list(shown.model)) == (list(measured), list(measured.model))
-
-        page.run("prune select")
-        assert load("selection.json").parameters.serving_batch == 32
