@@ -78,3 +78,30 @@ def test_a_cost_that_is_no_line_is_named():
 def test_a_line_needs_two_sizes():
     with pytest.raises(PruneError, match="two or more"):
         measure_costs({"a": Timed(1, 1)}, X, batch_sizes=[8, 8])
+
+
+def test_models_are_timed_in_turns_as_they_are_served():
+    """A call costs 100 µs, but only 40 right after another call of the same model."""
+    called = []
+
+    class Cached(Timed):
+        def predict(self, X):
+            self.per_call = 40 if called[-1:] == [id(self)] else 100
+            called.append(id(self))
+            return super().predict(X)
+
+    _, rows = measured({"a": Cached(100, 1), "b": Cached(100, 2)})
+    assert line(rows["a"]) == (100, 1) and line(rows["b"]) == (100, 2)
+
+
+def test_a_slow_model_is_called_less_often_than_a_quick_one():
+    calls = {1e6: 0, 10: 0}
+
+    class Counted(Timed):
+        def predict(self, X):
+            calls[self.per_call] += 1
+            return super().predict(X)
+
+    _, rows = measured({"slow": Counted(1e6, 0), "quick": Counted(10, 0)})
+    assert line(rows["slow"]) == (1e6, 0) and line(rows["quick"]) == (10, 0)
+    assert calls[1e6] < 15 and calls[10] > 35

@@ -163,7 +163,7 @@ def test_predict_takes_the_dict_that_extract_took():
 
 @pytest.mark.parametrize("model", ["models", "models/lgb.txt", "models/forest0.1.joblib.gz"])
 def test_written_costs_can_be_selected_with(prune, folder, monkeypatch, model):
-    monkeypatch.setattr(timing, "REPEATS", 1)
+    monkeypatch.setattr(timing, "MOST_ROUNDS", 1)
     said = prune("extract", model, *EXTRACT[2:], "--write-costs", "costs.csv").stderr
     assert "microseconds on this machine" in said and "misses its measured times" in said
     with open("costs.csv") as file:

@@ -19,6 +19,7 @@ from prune_cli import load
 from prune_cli.estimators import refit, timing
 from tests.docs import stand_ins
 from tests.docs.page import Page
+from tests.docs.terminal import run_script
 from tests.fitted import TRAIN, data, held_out
 from tests.pools import SAMPLES, soft_pool, write
 
@@ -107,7 +108,7 @@ def test_the_script_writes_the_sample_pool():
 
 
 def test_latency(prune, monkeypatch):
-    monkeypatch.setattr(timing, "REPEATS", 1)
+    monkeypatch.setattr(timing, "MOST_ROUNDS", 1)
     X, y = data(3)
     scaler = StandardScaler().fit(X[TRAIN])
     classifiers = {
@@ -131,7 +132,7 @@ def test_latency(prune, monkeypatch):
         applied = pq.read_table("applied.parquet")["prediction"][:32].to_pylist()
         assert page.names["digits"].tolist() == applied
 
-        page.run("prune select")
+        run_script(page.take("prune select"))
         assert load("selection.json").parameters.serving_batch == 32
 
         # The times are the machine's own, so only the columns and the rows can be compared.

@@ -28,9 +28,11 @@ import prune_cli
 from tests.benchmarks import keel
 from tests.benchmarks.markdown import markdown
 
-# The rows in a call, and how many calls are timed at that size.
-CALLS = {1: 300, 32: 40, 1000: 2}
-REPEATS = 5
+# The rows in a call, and how many calls are timed at that size in each round.
+CALLS = {1: 100, 32: 20, 1000: 2}
+ROUNDS = 5
+# Each trial measures the costs, fits the cascades and serves them. A table shows the median trial.
+TRIALS = 3
 TOLERANCE = 0.005
 # The time budget, as a share of what all the models together take.
 SHARE_OF_POOL = 0.5
@@ -95,32 +97,73 @@ def recommended(pool, **options):
     return prune_cli.cascade(pool, keep=single.models, max_size=1, folds=0, **costs)
 
 
-def microseconds(function, X, size, n_calls):
-    """The median CPU time per row, over a few passes through the same batches."""
-    batches = [X[np.arange(call * size, (call + 1) * size) % len(X)] for call in range(n_calls)]
-    function(batches[0])
-    times = []
-    for _ in range(REPEATS):
-        start = time.process_time()
-        for batch in batches:
-            function(batch)
-        times.append(time.process_time() - start)
-    return 1e6 * np.median(times) / (size * n_calls)
+def microseconds(functions, X):
+    """The mean CPU time per row of each function, by its key, which begins with a batch size.
+
+    In each round a function serves a run of batches by itself, on rows that follow the last
+    round's. The rounds spread every function's time over the same seconds of the machine.
+    """
+    seconds = dict.fromkeys(functions, 0.0)
+    for round_ in range(ROUNDS):
+        for key, function in functions.items():
+            size, n_calls = key[0], CALLS[key[0]]
+            rows = (np.arange(size * n_calls) + round_ * size * n_calls) % len(X)
+            batches = np.split(X[rows], n_calls)
+            function(batches[0])
+            start = time.process_time()
+            for batch in batches:
+                function(batch)
+            seconds[key] += (time.process_time() - start) / len(rows)
+    return {key: 1e6 * total / ROUNDS for key, total in seconds.items()}
 
 
-def better_models(models, X, y, right, measured, size):
+def better_models(right_by_model, times_by_model, right, measured):
     """The models that are both quicker and more accurate, each with its lead and that lead's error.
 
     ``right`` says which rows the cascade got right, in ``measured`` microseconds a row.
     """
-    for name, model in models.items():
-        leads = 100.0 * (np.ravel(model.predict(X)) == y) - 100.0 * right
-        if leads.mean() <= 0:
-            continue
-        own = microseconds(model.predict_proba, X, size, max(2, CALLS[size] // 10))
-        if own < measured:
+    for name, own_time in times_by_model.items():
+        leads = 100.0 * right_by_model[name] - 100.0 * right
+        if leads.mean() > 0 and own_time < measured:
             error = leads.std() / np.sqrt(len(leads))
-            yield f"{name}: {leads.mean():+.2f} ± {2 * error:.2f} points in {own:,.1f} µs"
+            yield f"{name}: {leads.mean():+.2f} ± {2 * error:.2f} points in {own_time:,.1f} µs"
+
+
+def cascades(pool, costs):
+    """What `prune` recommends, by the batch size and the kind of limit."""
+    results = {}
+    for size in CALLS:
+        given = {"costs": costs, "serving_batch": size}
+        whole = prune_cli.select(pool, method="top", size=len(pool.models), folds=0, **given)
+        limits = {"mean_cost": SHARE_OF_POOL * whole.cost, "tolerance": TOLERANCE}
+        for limit, value in limits.items():
+            results[size, limit] = recommended(pool, **given, **{limit: value})
+    return results
+
+
+def trial(models, pool, X_validation, X, y):
+    """By batch size and kind of limit: the gap from the predicted time, and the table's cells."""
+    costs = prune_cli.measure_costs(models, X_validation, clock=time.process_time)
+    results = cascades(pool, costs)
+    servers = {key: served(result, models) for key, result in results.items()}
+    alone = {(size, name): models[name].predict_proba for size in CALLS for name in models}
+    times = microseconds(servers | alone, X)
+
+    right_by_model = {name: np.ravel(model.predict(X)) == y for name, model in models.items()}
+    found = {}
+    for (size, limit), result in results.items():
+        measured, right = times[size, limit], servers[size, limit](X) == y
+        times_by_model = {name: times[size, name] for name in models}
+        better = better_models(right_by_model, times_by_model, right, measured)
+        cells = [
+            ", ".join(result.names),
+            f"{right.mean():.2%}",
+            "; ".join(better) or "none",
+            f"{result.mean_cost:,.1f}",
+            f"{measured:,.1f}",
+        ]
+        found[size, limit] = measured / result.mean_cost - 1, cells
+    return found
 
 
 def rows_of(fit):
@@ -129,33 +172,17 @@ def rows_of(fit):
     train, validation, test = np.array_split(np.random.default_rng(0).permutation(len(y)), 3)
     models = fit(X[train], y[train])
     pool = prune_cli.extract(models, X[validation], y[validation])
-    costs = prune_cli.measure_costs(models, X[validation], clock=time.process_time)
-    for size, n_calls in CALLS.items():
-        given = {"costs": costs, "serving_batch": size}
-        whole = prune_cli.select(pool, method="top", size=len(models), folds=0, **given)
-        limits = {"mean_cost": SHARE_OF_POOL * whole.cost, "tolerance": TOLERANCE}
-        for limit, value in limits.items():
-            result = recommended(pool, **given, **{limit: value})
-            predict = served(result, models)
-            measured = microseconds(predict, X[test], size, n_calls)
-            right = predict(X[test]) == y[test]
-            better = better_models(models, X[test], y[test], right, measured, size)
-            cells = [
-                fit.__name__,
-                f"{size:,}",
-                ", ".join(result.names),
-                f"{result.mean_cost:,.1f}",
-                f"{measured:,.1f}",
-                f"{measured / result.mean_cost - 1:+.0%}",
-                f"{right.mean():.2%}",
-                "; ".join(better) or "none",
-            ]
-            yield limit, cells
+    trials = [trial(models, pool, X[validation], X[test], y[test]) for _ in range(TRIALS)]
+    for size, limit in trials[0]:
+        by_gap = sorted(found[size, limit] for found in trials)
+        gap, cells = by_gap[TRIALS // 2]
+        spread = f"{by_gap[0][0]:+.0%} to {by_gap[-1][0]:+.0%}"
+        yield limit, [fit.__name__, f"{size:,}", *cells, f"{gap:+.0%}", spread]
 
 
 def main():
-    header = ["Data", "Batch", "Models", "Predicted µs", "Measured µs", "Gap", "Accuracy"]
-    header.append("Faster and more accurate model")
+    header = ["Data", "Batch", "Models", "Accuracy", "Faster and more accurate model"]
+    header += ["Predicted µs", "Measured µs", "Gap", "All gaps"]
     rows = [row for fit in (letter, magic, satimage) for row in rows_of(fit)]
     for limit in ("mean_cost", "tolerance"):
         table = markdown([header, *(cells for own, cells in rows if own == limit)])
