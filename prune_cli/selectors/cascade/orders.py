@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from prune_cli.core.arrays import Array
 from prune_cli.core.budget import Budget
 from prune_cli.selectors.cascade.stage_model import Order, StageModel
-from prune_cli.selectors.cascade.thresholds import ExitTable
+from prune_cli.selectors.cascade.thresholds import ExitOutcomes, ExitTable
 
 # Moves are tried among this many of the first models, on orders up to this long. The rest of the
 # pool can only follow them.
@@ -44,6 +44,21 @@ def exit_depths(n_models: int) -> list[int]:
     return depths
 
 
+def _exit_table(
+    stages: StageModel,
+    budget: Budget,
+    outcomes: Callable[[Order, bool], ExitOutcomes],
+    weights: Array,
+    order: Order,
+    *,
+    fitted: bool = False,
+) -> ExitTable:
+    """The search makes do with approximate weights. ``fitted`` ones are those served."""
+    depths = exit_depths(len(order))
+    exits = [outcomes(tuple(sorted(order[:depth])), fitted) for depth in depths]
+    return ExitTable(exits, budget.cost.of_stages(order, depths, stages.rows.costs), weights)
+
+
 class OrderSearch:
     """Local search at each of a falling series of prices, starting from the last price's order.
 
@@ -58,19 +73,14 @@ class OrderSearch:
         self._weights = stages.rows.frequencies / stages.rows.frequencies.mean()
         # A local search comes back to the same sets and orders again and again.
         self._outcomes = lru_cache(_CACHED_SETS)(stages.outcomes)
+        # Caching a method of this object would make a cycle, and keep its arrays after the search.
+        self.table = partial(_exit_table, stages, budget, self._outcomes, self._weights)
         self._tables = lru_cache(_CACHED_ORDERS)(self.table)
         self._values: dict[tuple[Order, float], float] = {}
         self._allowed: dict[frozenset[int], bool] = {}
         self._moved = range(min(MOVED_MODELS, len(budget.costs)))
         self._is_thorough = stages.needs_witnesses and len(stages.rows) <= _FEW_ROWS
         self.prices = self._prices()
-
-    def table(self, order: Order, *, fitted: bool = False) -> ExitTable:
-        """The search makes do with approximate weights. ``fitted`` ones are those served."""
-        depths = exit_depths(len(order))
-        exits = [self._outcomes(tuple(sorted(order[:depth])), fitted) for depth in depths]
-        costs = self._budget.cost.of_stages(order, depths, self._stages.rows.costs)
-        return ExitTable(exits, costs, self._weights)
 
     def orders(self) -> list[Order]:
         order = self._starting_with(0)
