@@ -50,6 +50,12 @@ def fill_classes(
     by_class = len(targets) > 1 or len(classes) == 1
     if wanted is None:
         wanted = _wants_probabilities(shown, selection, predictions, by_class=by_class)
+        if scored and not wanted and _scores_probabilities(selection, predictions):
+            sample.warnings.append(
+                f"The selection was scored by {selection.metric} on its probabilities, but the "
+                "sample holds classes, so classes are written. If the competition scores "
+                "probabilities, give --values probabilities."
+            )
     if wanted and not scored:
         raise InputError(
             f"{sample.name}: asks for probabilities, and the selection's models vote with "
@@ -103,10 +109,14 @@ def _wants_probabilities(
         return False
     if shown >= {"0", "1"} and (by_class or shown <= known):
         return False
-    metric = metrics_of(task).get(selection.metric)
     dotted = any(len(text) > 1 and text != "None" for text in shown)
     foreign = not by_class and bool(shown & {"0", "1"} - known)
-    return dotted or foreign or bool(metric and metric.needs_outputs)
+    return dotted or foreign or _scores_probabilities(selection, predictions)
+
+
+def _scores_probabilities(selection: Selection, predictions: Predictions) -> bool:
+    metric = metrics_of(predictions.task).get(selection.metric)
+    return bool(metric and metric.needs_outputs)
 
 
 def _number(text: str) -> float:

@@ -63,6 +63,15 @@ def test_a_binary_column_holds_what_the_sample_does(submit, classes, sample, met
     assert ("probability of class" if "." in expected else "predicted classes") in result.stderr
 
 
+def test_classes_from_a_selection_on_probabilities_get_a_warning(submit):
+    sample, by_auc = "key,y\na,0\nb,1\nc,0\n", {"parameters": {"metric": "auc"}}
+    guessed = submit(TWO, [0, 1], sample, **by_auc)
+    assert body(guessed) == ["0", "1", "1"]
+    assert "Warning" in guessed.stderr and "scored by auc" in guessed.stderr
+    assert "Warning" not in submit(TWO, [0, 1], sample, "--values", "classes", **by_auc).stderr
+    assert "Warning" not in submit(TWO, [0, 1], sample, parameters={"metric": "accuracy"}).stderr
+
+
 def test_values_overrules_the_sample(submit):
     assert body(submit(TWO, [0, 1], ("y", "0"), "--values", "probabilities"))[0] == "0.6"
     assert body(submit(TWO, [0, 1], ("y", "0.5"), "--values", "classes"))[0] == "1"
