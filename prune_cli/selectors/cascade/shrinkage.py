@@ -9,9 +9,10 @@ from prune_cli.core.branched_cascade import Router
 
 # A route's means count as if it also had this many rows that were like all the rows.
 CATEGORY_PRIOR_ROWS = 100
-CLUSTER_PRIOR_ROWS = 200
-# The share of the differences between clusters that is taken to be linear in their centers.
-LINEAR_SHARE = 0.9
+# For clusters, the data choose one of these.
+CLUSTER_PRIOR_ROWS = (200, 50)
+# The share of the differences between clusters that is taken to follow from their centers.
+SMOOTH_SHARE = 0.9
 
 
 def route_means(parts: Array, shares: Array, router: Router, n_rows: int) -> Array:
@@ -21,24 +22,48 @@ def route_means(parts: Array, shares: Array, router: Router, n_rows: int) -> Arr
     ``shares`` is each route's share of those rows.
 
     A category's own mean is drawn toward the overall mean. A cluster also learns from the clusters
-    near it: the result is the posterior mean of a Gaussian process over the centers.
+    near it: the result is the posterior mean of a Gaussian process over the centers. Of a few
+    priors, it takes the one under which these means are likeliest (empirical Bayes).
     """
     overall = parts.sum(axis=0)
     if router.centers is None:
         prior_share = CATEGORY_PRIOR_ROWS / n_rows
         return np.asarray((parts + prior_share * overall) / (shares[:, None] + prior_share))
-    kernel = _kernel(router.centers, shares)
-    system = shares[:, None] * kernel + np.eye(len(shares)) * CLUSTER_PRIOR_ROWS / n_rows
-    return np.asarray(overall + kernel @ np.linalg.solve(system, parts - shares[:, None] * overall))
+    priors = _priors(router.centers, shares, n_rows)
+    prior = max(priors, key=lambda each: _log_likelihood(each, parts, shares))
+    system = shares[:, None] * prior + np.eye(len(shares))
+    return np.asarray(overall + prior @ np.linalg.solve(system, parts - shares[:, None] * overall))
 
 
-def _kernel(centers: Array, shares: Array) -> Array:
-    """The prior covariance of the routes' means, scaled so that the average variance is 1.
+def _priors(centers: Array, shares: Array, n_rows: int) -> list[Array]:
+    """Covariances of the routes' true means, in units of the variance of a mean of all the rows.
 
-    Route 0 has no center and no rows.
+    A linear kernel suits models whose skill changes steadily along some direction. A Gaussian
+    kernel suits models that are each good in some regions. Route 0 has no center and no rows.
     """
     offsets = np.zeros((len(shares), centers.shape[1]))
     offsets[1:] = centers - shares[1:] @ centers
     linear = offsets @ offsets.T
     linear /= shares @ linear.diagonal() or 1
-    return np.asarray(LINEAR_SHARE * linear + (1 - LINEAR_SHARE) * np.eye(len(shares)))
+    squared_distances = np.add.outer(linear.diagonal(), linear.diagonal()) - 2 * linear
+    gaussian = np.exp(-squared_distances)
+
+    own = (1 - SMOOTH_SHARE) * np.eye(len(shares))
+    kernels = [SMOOTH_SHARE * smooth + own for smooth in (linear, gaussian)]
+    return [kernel * n_rows / rows for kernel in kernels for rows in CLUSTER_PRIOR_ROWS]
+
+
+def _log_likelihood(prior: Array, parts: Array, shares: Array) -> float:
+    """The marginal likelihood of the routes' means, up to a constant, at the best common scale.
+
+    Only the differences between cascades count, since a route that is hard for all of them does
+    not change which one it should take.
+    """
+    filled = np.flatnonzero(shares)
+    deviations = parts[filled] / shares[filled, None] - parts.sum(axis=0)
+    deviations -= deviations.mean(axis=1, keepdims=True)
+    covariance = prior[np.ix_(filled, filled)] + np.diag(1 / shares[filled])
+    misfit = np.sum(deviations * np.linalg.solve(covariance, deviations))
+    if misfit <= 0:
+        return 0.0
+    return float(-len(filled) * np.log(misfit) - np.linalg.slogdet(covariance).logabsdet) / 2
