@@ -9,8 +9,9 @@ from prune_cli.core.branched_cascade import Router
 
 # A route's means count as if it also had this many rows that were like all the rows.
 CATEGORY_PRIOR_ROWS = 100
-# For clusters, the data choose one of these.
-CLUSTER_PRIOR_ROWS = (200, 50)
+# For clusters, by the kernel. A trend is shared by all of them, so it can bear a stronger prior.
+LINEAR_PRIOR_ROWS = 200
+GAUSSIAN_PRIOR_ROWS = 50
 # The share of the differences between clusters that is taken to follow from their centers.
 SMOOTH_SHARE = 0.9
 
@@ -22,21 +23,33 @@ def route_means(parts: Array, shares: Array, router: Router, n_rows: int) -> Arr
     ``shares`` is each route's share of those rows.
 
     A category's own mean is drawn toward the overall mean. A cluster also learns from the clusters
-    near it: the result is the posterior mean of a Gaussian process over the centers. Of a few
-    priors, it takes the one under which these means are likeliest (empirical Bayes).
+    near it: the result is the posterior mean of a Gaussian process over the centers. Of two
+    kernels, it takes the one under which these means are likelier (empirical Bayes).
     """
     overall = parts.sum(axis=0)
     if router.centers is None:
         prior_share = CATEGORY_PRIOR_ROWS / n_rows
         return np.asarray((parts + prior_share * overall) / (shares[:, None] + prior_share))
-    priors = _priors(router.centers, shares, n_rows)
-    prior = max(priors, key=lambda each: _log_likelihood(each, parts, shares))
+    prior = _cluster_prior(parts, shares, router.centers, n_rows)
     system = shares[:, None] * prior + np.eye(len(shares))
     return np.asarray(overall + prior @ np.linalg.solve(system, parts - shares[:, None] * overall))
 
 
-def _priors(centers: Array, shares: Array, n_rows: int) -> list[Array]:
-    """Covariances of the routes' true means, in units of the variance of a mean of all the rows.
+def _cluster_prior(parts: Array, shares: Array, centers: Array, n_rows: int) -> Array:
+    """The covariance of the routes' true means, in units of the variance of a mean of all rows."""
+    linear, gaussian = (n_rows * kernel for kernel in _kernels(centers, shares))
+    # The kernels are compared at one strength, so that their shapes alone decide.
+    linear_fit, gaussian_fit = (
+        _log_likelihood(kernel / GAUSSIAN_PRIOR_ROWS, parts, shares)
+        for kernel in (linear, gaussian)
+    )
+    if gaussian_fit > linear_fit:
+        return np.asarray(gaussian / GAUSSIAN_PRIOR_ROWS)
+    return np.asarray(linear / LINEAR_PRIOR_ROWS)
+
+
+def _kernels(centers: Array, shares: Array) -> list[Array]:
+    """A linear and a Gaussian kernel over the centers, each with an average variance of 1.
 
     A linear kernel suits models whose skill changes steadily along some direction. A Gaussian
     kernel suits models that are each good in some regions. Route 0 has no center and no rows.
@@ -49,8 +62,7 @@ def _priors(centers: Array, shares: Array, n_rows: int) -> list[Array]:
     gaussian = np.exp(-squared_distances)
 
     own = (1 - SMOOTH_SHARE) * np.eye(len(shares))
-    kernels = [SMOOTH_SHARE * smooth + own for smooth in (linear, gaussian)]
-    return [kernel * n_rows / rows for kernel in kernels for rows in CLUSTER_PRIOR_ROWS]
+    return [SMOOTH_SHARE * smooth + own for smooth in (linear, gaussian)]
 
 
 def _log_likelihood(prior: Array, parts: Array, shares: Array) -> float:
