@@ -1,7 +1,8 @@
 """What the slower metrics cost in CPU time, beside a `prune select` that does without them.
 
 Run it with ``python -m tests.benchmarks.metric_speed``. Each time is that of a whole command on one
-thread. The last column is the out-of-fold score, which a faster search must not lower.
+thread, at the best of three. The last column is the out-of-fold score, which a faster search must
+not lower.
 """
 
 import json
@@ -66,8 +67,9 @@ def main():
         write_pools(folder)
         rows = [["Work", "Compared with", "CPU seconds", "Ratio", "Score"]]
         for work, pool, flags, plain_flags in CASES:
-            seconds, score = timed(folder, pool, flags)
-            plain, _ = timed(folder, pool, plain_flags)
+            # The two commands take turns, so that a slow minute of the machine hits both alike.
+            runs = [[timed(folder, pool, own) for own in (flags, plain_flags)] for _ in range(3)]
+            (seconds, score), (plain, _) = map(min, zip(*runs, strict=True))
             times = f"{seconds:.1f} against {plain:.1f}"
             rows.append([work, f"`{plain_flags}`", times, f"{seconds / plain:.1f}", f"{score:.4f}"])
         print(markdown(rows))

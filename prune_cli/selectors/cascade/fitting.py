@@ -27,6 +27,11 @@ T = TypeVar("T")
 
 # The outcomes of all training sets together wait in memory up to this size, and beyond it on disk.
 _WAITING_BYTES = 96 * 2**20
+# As many training sets are fitted at once as take this much, and at least one. A row takes some
+# bytes for each exit, and more for the working arrays of the search for thresholds.
+_FITTING_BYTES = 192 * 2**20
+_BYTES_PER_EXIT = 6
+_WORKING_BYTES = 64
 
 # What a pass collects for one training set.
 _Request = tuple[Blocks, ServedOutcomes, Exits]
@@ -70,7 +75,11 @@ def fit_to_outcomes(
         def fit_one(frontier: Frontier) -> tuple[Blocks, T]:
             return frontier.blocks, fit(frontier, waiting[frontier].outcomes(exits[frontier]))
 
-        return dict(on_threads(data).map("Setting thresholds", fit_one, exits))
+        row_bytes = _WORKING_BYTES + _BYTES_PER_EXIT * max(map(len, exits.values()))
+        at_once = max(1, _FITTING_BYTES // (row_bytes * predictions.n_samples))
+        runner = on_threads(data)
+        fits = runner.stream(fit_one, exits, at_once)
+        return dict(runner.track("Setting thresholds", fits, len(exits)))
 
 
 def on_threads(data: FoldStatistics) -> Runner:
