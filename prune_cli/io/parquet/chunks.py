@@ -74,6 +74,10 @@ class FileChunk:
                 yield arrays
             if n_read < self.n_rows:
                 raise OSError(OTHER_FOOTER)
+        if self.n_values > 4 * CHUNK_VALUES:
+            # Arrow would keep its page buffers through the work that follows a pass. After a
+            # small chunk, getting them back for the next one would cost too much time.
+            pa.default_memory_pool().release_unused()
 
     def _batches(self, file: Any, columns: list[str], length: int) -> Any:
         if len(columns) <= OPEN_COLUMNS or self.n_values > 4 * CHUNK_VALUES:
