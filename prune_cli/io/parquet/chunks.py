@@ -74,9 +74,9 @@ class FileChunk:
                 yield arrays
             if n_read < self.n_rows:
                 raise OSError(OTHER_FOOTER)
-        if self.n_values > 4 * CHUNK_VALUES:
-            # Arrow would keep its page buffers through the work that follows a pass. After a
-            # small chunk, getting them back for the next one would cost too much time.
+        file_rows = self.file.metadata.num_rows
+        if self.first_row + self.n_rows == file_rows and file_rows > length:
+            # Arrow would keep its page buffers through the work that follows a pass.
             pa.default_memory_pool().release_unused()
 
     def _batches(self, file: Any, columns: list[str], length: int) -> Any:
