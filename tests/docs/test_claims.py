@@ -45,3 +45,19 @@ def test_the_cascade_of_cifar_100():
         f"scores {row['Cascade']} for {share:.0%} of the full pool's cost. The full pool scores "
         f"{full_score}, and a fixed subset of the same cost {row['`blend`']}."
     ) in " ".join(read("README.md").split())
+
+
+def test_the_least_coverage():
+    def rows(page):
+        return next(table for table in tables(page) if "Covered" in table[0])
+
+    always_given = [row for row in rows("docs/estimates.md") if row["No interval"] == "0"]
+    subsets, cascades, answers = (
+        min(int(row["Covered"].rstrip("%")) for row in table)
+        for table in (always_given, rows("docs/cascades.md"), rows("docs/benchmarks-answers.md"))
+    )
+    readme = " ".join(read("README.md").split())
+
+    assert f"{subsets}% of the runs or more for [subsets]" in readme
+    assert f"{cascades}% or more for [cascades]" in readme
+    assert f"{answers}% or more for [language models]" in readme
