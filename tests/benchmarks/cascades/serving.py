@@ -10,6 +10,7 @@ import runpy
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ CALLS = {1: 100, 32: 20, 1000: 2}
 ROUNDS = 5
 # Each trial measures the costs, fits the cascades and serves them. A table shows the median trial.
 TRIALS = 3
+LIMITS = ("mean_cost", "tolerance")
 TOLERANCE = 0.005
 # The time budget, as a share of what all the models together take.
 SHARE_OF_POOL = 0.5
@@ -130,11 +132,12 @@ def better_models(right_by_model, times_by_model, right, measured):
 
 
 def cascades(pool, costs):
-    """What `prune` recommends, by the batch size and the kind of limit."""
+    """What `prune` recommends, and the full pool, by the batch size and the kind of limit."""
     results = {}
     for size in CALLS:
         given = {"costs": costs, "serving_batch": size}
         whole = prune_cli.select(pool, method="top", size=len(pool.models), folds=0, **given)
+        results[size, "full"] = whole
         limits = {"mean_cost": SHARE_OF_POOL * whole.cost, "tolerance": TOLERANCE}
         for limit, value in limits.items():
             results[size, limit] = recommended(pool, **given, **{limit: value})
@@ -151,13 +154,16 @@ def trial(models, pool, X_validation, X, y):
 
     right_by_model = {name: np.ravel(model.predict(X)) == y for name, model in models.items()}
     found = {}
-    for (size, limit), result in results.items():
+    full_accuracy = np.mean(servers[1, "full"](X) == y)
+    for size, limit in product(CALLS, LIMITS):
+        result = results[size, limit]
         measured, right = times[size, limit], servers[size, limit](X) == y
         times_by_model = {name: times[size, name] for name in models}
         better = better_models(right_by_model, times_by_model, right, measured)
         cells = [
             ", ".join(result.names),
             f"{right.mean():.2%}",
+            f"{full_accuracy:.2%} in {times[size, 'full']:,.1f} µs",
             "; ".join(better) or "none",
             f"{result.mean_cost:,.1f}",
             f"{measured:,.1f}",
@@ -181,10 +187,10 @@ def rows_of(fit):
 
 
 def main():
-    header = ["Data", "Batch", "Models", "Accuracy", "Faster and more accurate model"]
+    header = ["Data", "Batch", "Models", "Accuracy", "Full pool", "Better single model"]
     header += ["Predicted µs", "Measured µs", "Gap", "All gaps"]
     rows = [row for fit in (letter, magic, satimage) for row in rows_of(fit)]
-    for limit in ("mean_cost", "tolerance"):
+    for limit in LIMITS:
         table = markdown([header, *(cells for own, cells in rows if own == limit)])
         print(f"With {limit}:\n\n{table}\n")
 
