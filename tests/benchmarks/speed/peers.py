@@ -38,7 +38,7 @@ def q_matrix():
     labels, models = synthetic.votes(100, 10_000, 10)
     votes = np.array(list(models))
     theirs, pairs = seconds(lambda: [Q_statistic(labels, *pair) for pair in combinations(votes, 2)])
-    ours, matrix = seconds(lambda: measure_diversity(from_arrays(votes, labels)), 3)
+    ours, matrix = seconds(lambda: measure_diversity(from_arrays(votes, labels), measure="q"), 3)
     np.testing.assert_allclose(matrix.mean, np.mean(pairs), rtol=1e-4)
     return ours, theirs
 
