@@ -34,10 +34,16 @@ class Runner:
             yield item
             self.report(task, done, total)
 
-    def map(self, task: str, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        """``function`` of each item, in order."""
+    def map(
+        self,
+        task: str,
+        function: Callable[[Any], T],
+        items: Iterable[Any],
+        at_once: int | None = None,
+    ) -> Iterator[T]:
+        """``function`` of each item, in order, with all or only ``at_once`` of them under way."""
         listed = list(items)
-        return self.track(task, self.stream(function, listed, len(listed)), len(listed))
+        return self.track(task, self.stream(function, listed, at_once or len(listed)), len(listed))
 
     def stream(self, function: Callable[[Any], T], items: Iterable[Any], ahead: int) -> Iterator[T]:
         """``function`` of each item, in order, with at most ``ahead`` items under way."""

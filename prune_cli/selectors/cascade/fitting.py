@@ -77,9 +77,7 @@ def fit_to_outcomes(
 
         row_bytes = _WORKING_BYTES + _BYTES_PER_EXIT * max(map(len, exits.values()))
         at_once = max(1, _FITTING_BYTES // (row_bytes * predictions.n_samples))
-        runner = on_threads(data)
-        fits = runner.stream(fit_one, exits, at_once)
-        return dict(runner.track("Setting thresholds", fits, len(exits)))
+        return dict(on_threads(data).map("Setting thresholds", fit_one, exits, at_once))
 
 
 def on_threads(data: FoldStatistics) -> Runner:

@@ -70,11 +70,11 @@ class OrderSearch:
         self._required = tuple(
             sorted(np.flatnonzero(required).tolist(), key=budget.costs.__getitem__)
         )
-        self._weights = stages.rows.frequencies / stages.rows.frequencies.mean()
+        weights = stages.rows.frequencies / stages.rows.frequencies.mean()
         # A local search comes back to the same sets and orders again and again.
         self._outcomes = lru_cache(_CACHED_SETS)(stages.outcomes)
         # Caching a method of this object would make a cycle, and keep its arrays after the search.
-        self.table = partial(_exit_table, stages, budget, self._outcomes, self._weights)
+        self.table = partial(_exit_table, stages, budget, self._outcomes, weights)
         self._tables = lru_cache(_CACHED_ORDERS)(self.table)
         self._values: dict[tuple[Order, float], float] = {}
         self._allowed: dict[frozenset[int], bool] = {}
